@@ -1,0 +1,112 @@
+//! A table of inputs and outputs, borrowed from the caller.
+
+use std::collections::HashSet;
+
+use crate::error::{Error, Result, require};
+use crate::limits::{MAX_INPUTS, MAX_OUTPUTS};
+
+/// Values past this size would overflow when two are subtracted or blended.
+const LARGEST_VALUE: f64 = 1e300;
+
+/// Rows of inputs and outputs, each stored row after row, with optional weights and names.
+#[derive(Clone, Debug)]
+pub struct Data<'a> {
+    pub(crate) x: &'a [f64],
+    pub(crate) y: &'a [f64],
+    pub(crate) weights: Option<&'a [f64]>,
+    pub(crate) input_names: Vec<String>,
+    pub(crate) output_names: Vec<String>,
+}
+
+impl<'a> Data<'a> {
+    /// A table with `inputs` numbers a row in `x` and `outputs` numbers a row in `y`.
+    ///
+    /// The columns are called `x0`, `x1`, … and `y0`, `y1`, …, or `x` and `y` where there is one.
+    pub fn new(x: &'a [f64], inputs: usize, y: &'a [f64], outputs: usize) -> Result<Self> {
+        require!((1..=MAX_INPUTS).contains(&inputs), "there must be from 1 to {MAX_INPUTS} inputs, not {inputs}");
+        require!((1..=MAX_OUTPUTS).contains(&outputs), "there must be from 1 to {MAX_OUTPUTS} outputs, not {outputs}");
+        require!(x.len().is_multiple_of(inputs), "x has {} values, which do not make rows of {inputs}", x.len());
+        require!(y.len().is_multiple_of(outputs), "y has {} values, which do not make rows of {outputs}", y.len());
+        require!(x.len() / inputs == y.len() / outputs, "x has {} rows but y has {}", x.len() / inputs, y.len() / outputs);
+        require!(!x.is_empty(), "the table has no rows");
+        let names = |stem: &str, count| (0..count).map(|i| if count == 1 { stem.to_owned() } else { format!("{stem}{i}") }).collect();
+        Ok(Self { x, y, weights: None, input_names: names("x", inputs), output_names: names("y", outputs) })
+    }
+
+    /// Gives each row a weight: one of weight 2 counts as two, and one of weight 0 is ignored.
+    pub fn with_weights(mut self, weights: &'a [f64]) -> Result<Self> {
+        require!(weights.len() == self.rows(), "there are {} weights for {} rows", weights.len(), self.rows());
+        self.weights = Some(weights);
+        Ok(self)
+    }
+
+    /// Names the inputs.
+    pub fn with_input_names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Result<Self> {
+        self.input_names = checked_names("input", names.into_iter().map(Into::into).collect(), self.inputs())?;
+        Ok(self)
+    }
+
+    /// Names the outputs.
+    pub fn with_output_names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Result<Self> {
+        self.output_names = checked_names("output", names.into_iter().map(Into::into).collect(), self.outputs())?;
+        Ok(self)
+    }
+
+    pub(crate) fn inputs(&self) -> usize {
+        self.input_names.len()
+    }
+
+    pub(crate) fn outputs(&self) -> usize {
+        self.output_names.len()
+    }
+
+    pub(crate) fn rows(&self) -> usize {
+        self.x.len() / self.inputs()
+    }
+
+    pub(crate) fn x(&self, row: usize) -> &'a [f64] {
+        &self.x[row * self.inputs()..][..self.inputs()]
+    }
+
+    pub(crate) fn y(&self, row: usize) -> &'a [f64] {
+        &self.y[row * self.outputs()..][..self.outputs()]
+    }
+
+    pub(crate) fn weight(&self, row: usize) -> f64 {
+        self.weights.map_or(1.0, |weights| weights[row])
+    }
+
+    /// The rows of positive weight, and how many others were dropped for a missing value.
+    pub(crate) fn usable_rows(&self, drop_missing: bool) -> Result<(Vec<usize>, usize)> {
+        let (mut usable, mut dropped) = (Vec::with_capacity(self.rows()), 0);
+        for row in 0..self.rows() {
+            let weight = self.weight(row);
+            let refuse = |column: &str, problem| Err(Error::Value { row, column: column.to_owned(), problem });
+            if weight < 0.0 {
+                return refuse("weights", format!("a weight cannot be negative, but this one is {weight}"));
+            }
+            let names = self.input_names.iter().chain(&self.output_names).map(String::as_str).chain(["weights"]);
+            let mut cells = self.x(row).iter().chain(self.y(row)).chain([&weight]).zip(names);
+            match cells.find(|(value, _)| value.is_nan() || value.abs() > LARGEST_VALUE) {
+                Some((value, name)) if value.is_finite() => return refuse(name, format!("{value:e} is beyond ±{LARGEST_VALUE:e}")),
+                Some(_) if drop_missing => dropped += 1,
+                Some((value, name)) => return refuse(name, format!("{value} is not a finite number")),
+                None if weight > 0.0 => usable.push(row),
+                None => {}
+            }
+        }
+        require!(dropped < self.rows(), "every row has a missing value");
+        require!(!usable.is_empty(), "all weights are zero");
+        Ok((usable, dropped))
+    }
+}
+
+/// Refuses names that are too many, too few or repeated.
+pub(crate) fn checked_names(kind: &str, names: Vec<String>, expected: usize) -> Result<Vec<String>> {
+    require!(names.len() == expected, "there are {} {kind} names for {expected} {kind}s", names.len());
+    let mut seen = HashSet::new();
+    for name in &names {
+        require!(seen.insert(name), "two {kind}s are called {name:?}");
+    }
+    Ok(names)
+}

@@ -1,0 +1,47 @@
+//! The one error type of the library.
+
+use std::path::PathBuf;
+
+/// What went wrong, with the place where it did.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Data of the wrong shape or size, or an impossible option.
+    #[error("{0}")]
+    Invalid(String),
+    /// One unusable value. Callers that read a file can turn `row` into a line number.
+    #[error("row {row}, column {column:?}: {problem}")]
+    Value {
+        /// The row, counted from zero.
+        row: usize,
+        /// The name of the column.
+        column: String,
+        /// What is wrong with the value.
+        problem: String,
+    },
+    /// Text that is not a model which this release can read.
+    #[error("not a usable pounet model: {0}")]
+    Format(String),
+    /// A file that could not be read or written.
+    #[error("{}: {source}", path.display())]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// The operating system's reason.
+        source: std::io::Error,
+    },
+}
+
+/// A result whose error is [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Returns [`Error::Invalid`] with the formatted message unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::error::Error::Invalid(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use require;

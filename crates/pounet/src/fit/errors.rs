@@ -1,0 +1,46 @@
+//! Sums of errors, which can be pooled.
+
+/// The errors of one output on some rows.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Errors {
+    weight: f64,
+    squares: f64,
+    /// The sum of the squares of the terms of `squares`.
+    fourth_powers: f64,
+    pub max: f64,
+}
+
+impl Errors {
+    /// NaN counts as an infinite error.
+    pub fn new(residuals: &[f64], weights: impl Iterator<Item = f64>) -> Self {
+        let single = |(residual, weight): (&f64, f64)| {
+            let max = if residual.is_nan() { f64::INFINITY } else { residual.abs() };
+            let squares = weight * max * max;
+            Self { weight, squares, fourth_powers: squares * squares, max }
+        };
+        residuals.iter().zip(weights).map(single).fold(Self::default(), Self::pooled)
+    }
+
+    pub fn pooled(self, other: Self) -> Self {
+        Self {
+            weight: self.weight + other.weight,
+            squares: self.squares + other.squares,
+            fourth_powers: self.fourth_powers + other.fourth_powers,
+            max: if other.max > self.max { other.max } else { self.max },
+        }
+    }
+
+    pub fn weight(&self) -> f64 {
+        self.weight
+    }
+
+    pub fn rms(&self) -> f64 {
+        (self.squares / self.weight).sqrt()
+    }
+
+    /// The RMS error raised by two standard errors of its square, which is much when a few rows
+    /// hold most of it.
+    pub fn rms_bound(&self) -> f64 {
+        ((self.squares + 2.0 * self.fourth_powers.sqrt()) / self.weight).sqrt()
+    }
+}

@@ -1,0 +1,117 @@
+//! The options of a fit, checked against its table and put in the net's units.
+
+use super::errors::Errors;
+use super::options::FitOptions;
+use super::table::Table;
+use crate::error::{Result, require};
+use crate::limits::{MAX_CELLS, MAX_DEGREE, MAX_UNKNOWNS};
+use crate::net::Net;
+use crate::partition::{Metric, Partition, Rbf};
+use crate::polynomial::{Frame, Polynomial, Terms};
+use crate::report::Norm;
+
+/// Parameters that may bear on one output, unless `max_params` is given.
+const DEFAULT_UNKNOWNS: usize = 2000;
+
+/// What a search must reach, and what it may use.
+pub(super) struct Plan {
+    /// For each output.
+    pub tolerance: Vec<f64>,
+    pub norm: Norm,
+    pub validate: bool,
+    pub cells: Option<usize>,
+    pub degree: Option<usize>,
+    pub metric: Metric,
+    /// For each input, the highest degree that its distinct values can determine.
+    pub caps: Vec<u8>,
+    pub scatter: Vec<f64>,
+    pub seed: u64,
+    max_params: usize,
+    max_unknowns: usize,
+}
+
+impl Plan {
+    pub fn new(table: &Table<'_>, options: &FitOptions) -> Result<Self> {
+        let (rows, outputs) = (table.n_groups(), table.outputs.len());
+        require!(rows > 1 || !options.validate, "one distinct row of inputs is too few to measure an error; give more rows, or turn validation off");
+        let atols = options.absolute_tols(outputs);
+        let tolerance = table.outputs.iter().enumerate().map(|(index, output)| {
+            let absolute = atols.as_ref().map(|atols| atols[index] / output.scale);
+            absolute.into_iter().chain(options.relative_tol()).fold(1e100, f64::min).max(1e-100)
+        });
+        let varying = table.levels.iter().filter(|&&levels| levels > 1).count();
+        let mut plan = Self {
+            tolerance: tolerance.collect(),
+            norm: options.norm,
+            validate: options.validate,
+            cells: options.cells,
+            degree: options.degree,
+            metric: options.metric.unwrap_or_else(|| default_metric(varying, rows)),
+            caps: table.levels.iter().map(|levels| (levels - 1).min(MAX_DEGREE) as u8).collect(),
+            scatter: table.scatter.clone(),
+            seed: options.seed,
+            max_params: options.max_params.unwrap_or(usize::MAX),
+            max_unknowns: MAX_UNKNOWNS,
+        };
+
+        let cells = options.cells.unwrap_or(1);
+        require!(cells <= rows, "cells is {cells}, but the table has only {rows} distinct rows of inputs");
+        let terms = Terms::count_total_degree(options.degree.unwrap_or(0), &plan.caps).saturating_mul(cells);
+        let gates = if cells > 1 { cells * plan.metric.params_per_cell(varying) } else { 0 };
+        let (unknowns, params) = (terms.saturating_add(gates), terms.saturating_mul(outputs).saturating_add(gates));
+        require!(unknowns <= MAX_UNKNOWNS, "the given cells and degree need {unknowns} parameters an output, and the limit is {MAX_UNKNOWNS}");
+        require!(params <= plan.max_params, "the given cells and degree need {params} parameters, but max_params is {}", plan.max_params);
+        if options.max_params.is_none() {
+            plan.max_unknowns = DEFAULT_UNKNOWNS.max(if options.degree.is_some() { unknowns } else { 2 * unknowns }).min(MAX_UNKNOWNS);
+        }
+        Ok(plan)
+    }
+
+    /// One cell, with zero coefficients.
+    pub fn first_net(&self) -> Net<Rbf> {
+        let varies: Vec<bool> = self.caps.iter().map(|&cap| cap > 0).collect();
+        let terms = Terms::total_degree(self.degree.unwrap_or(0), &self.caps);
+        Net { partition: Rbf::single(self.metric, &varies), polynomials: vec![Polynomial::zero(Frame::unit(varies.len()), terms, self.tolerance.len())] }
+    }
+
+    /// The most terms that the budget allows beside so many cells.
+    pub fn affordable_terms(&self, net: &Net<Rbf>, cells: usize) -> usize {
+        let gates = if cells > 1 { cells * net.partition.params_per_cell() } else { 0 };
+        (self.max_params.saturating_sub(gates) / net.outputs()).min(self.max_unknowns.saturating_sub(gates))
+    }
+
+    /// The most terms that so many rows can determine beside the net's partition.
+    pub fn determinable_terms(&self, net: &Net<Rbf>, rows: usize) -> usize {
+        if self.validate { (rows * 4 / 5).max(rows.min(net.inputs() + 1)).saturating_sub(net.partition.n_params()) } else { rows }
+    }
+
+    /// The most cells that the net may be split into.
+    pub fn max_cells(&self, net: &Net<Rbf>, rows: usize) -> usize {
+        let terms_each = if self.degree.is_some() { net.n_terms() / net.cells() } else { 1 };
+        let fits = |&cells: &usize| {
+            cells * terms_each <= self.affordable_terms(net, cells) && cells * (terms_each + net.partition.params_per_cell()) <= rows
+        };
+        self.cells.unwrap_or_else(|| (2..=MAX_CELLS).take_while(fits).last().unwrap_or(1))
+    }
+
+    /// The error that the tolerance bounds.
+    pub fn measure(&self, errors: &Errors) -> f64 {
+        match self.norm {
+            Norm::Rms => errors.rms(),
+            Norm::Max => errors.max,
+        }
+    }
+}
+
+/// The richest metric that leaves rows enough for several cells. In many inputs, a full one costs
+/// more than the polynomial that it serves.
+fn default_metric(inputs: usize, rows: usize) -> Metric {
+    let affordable = |metric: Metric| rows >= 20 * metric.params_per_cell(inputs);
+    if inputs <= 6 && affordable(Metric::Full) {
+        Metric::Full
+    } else if affordable(Metric::Axis) {
+        Metric::Axis
+    } else {
+        Metric::Scalar
+    }
+}

@@ -1,0 +1,282 @@
+//! Grows a net round by round, by whichever move has lately bought the most accuracy for its size.
+
+use rayon::prelude::*;
+
+use super::plan::Plan;
+use super::sample::Sampler;
+use super::split::{Cut, split, worst_cells};
+use super::stage::{Bench, Stage};
+use super::survey::{Extent, reframe, survey};
+use super::enrich;
+use crate::knob;
+use crate::net::Net;
+use crate::partition::Rbf;
+use crate::report::{Norm, StopReason};
+use crate::train::{INITIAL_DAMPING, Rows, Watched};
+
+/// Below this relative error there is only rounding.
+const ROUNDING: f64 = 2e-15;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Move {
+    Enrich,
+    Split(Cut),
+    /// More steps at the same size.
+    Polish,
+}
+
+const MOVES: [Move; 4] = [Move::Enrich, Move::Split(Cut::Steepest), Move::Split(Cut::Longest), Move::Polish];
+
+pub(super) type GoOn<'a> = &'a (dyn Fn() -> Watched<()> + Sync);
+
+/// The growth of one net on one set of rows.
+pub(super) struct Search<'a> {
+    plan: &'a Plan,
+    rows: Rows,
+    sampler: Sampler,
+    /// The share of the tolerance that the search aims at.
+    aim: f64,
+    goal: Vec<f64>,
+    current: Stage,
+    best: Stage,
+    /// For each of [`MOVES`], the fall in log error for each rise in log size when last tried.
+    rates: [f64; 4],
+    /// Moves that failed from the current net, with what came of them.
+    failed: Vec<(Move, Option<Stage>)>,
+    /// How often every move has failed since the best net was found.
+    setbacks: usize,
+    rows_per_unknown: f64,
+    stuck: bool,
+}
+
+impl<'a> Search<'a> {
+    /// Fits the smallest net, which nothing interrupts.
+    pub fn new(plan: &'a Plan, rows: Rows, aim: f64, go_on: GoOn<'_>) -> Watched<Self> {
+        let untrained = Stage::untrained(plan.first_net(), INITIAL_DAMPING);
+        let mut search = Self {
+            plan,
+            sampler: Sampler::new(rows.len(), plan.seed),
+            rows,
+            aim,
+            goal: Vec::new(),
+            current: untrained.clone(),
+            best: untrained,
+            rates: [f64::INFINITY, f64::INFINITY, f64::INFINITY, 0.0],
+            failed: Vec::new(),
+            setbacks: 0,
+            rows_per_unknown: knob("RPU", 6.0),
+            stuck: false,
+        };
+        search.set_aim(aim);
+        let net = search.current.net.clone();
+        let first = search.bench(net.unknowns(), go_on).train(&search.current, net, false, 0)?;
+        search.best = first.clone();
+        search.adopt(first);
+        Ok(search)
+    }
+
+    pub fn best(&self) -> &Stage {
+        &self.best
+    }
+
+    pub fn aim(&self) -> f64 {
+        self.aim
+    }
+
+    pub fn set_aim(&mut self, aim: f64) {
+        self.aim = aim;
+        // Scatter among repeated rows takes its part of the tolerance. If it takes all, stop well below it.
+        let goal = |(tolerance, scatter): (&f64, &f64)| aim * (tolerance.powi(2) - scatter.powi(2)).max((0.03 * scatter).powi(2)).sqrt();
+        self.goal = self.plan.tolerance.iter().zip(&self.plan.scatter).map(goal).map(|goal| goal.max(ROUNDING)).collect();
+    }
+
+    /// Whether the best net has the cells that were asked for.
+    pub fn complete(&self) -> bool {
+        self.plan.cells.is_none_or(|cells| self.best.net.cells() >= cells)
+    }
+
+    pub fn reached_goal(&self) -> bool {
+        self.complete() && self.meets_goal(&self.best)
+    }
+
+    pub fn finished(&self) -> bool {
+        self.stuck || self.reached_goal()
+    }
+
+    /// Why the search can do no better.
+    pub fn obstacle(&self) -> StopReason {
+        let net = &self.best.net;
+        let next_size = net.n_terms() + if self.plan.degree.is_some() { net.n_terms() / net.cells() } else { 1 };
+        if self.reached_goal() || self.best.errors.iter().all(|errors| errors.rms() < 1e3 * ROUNDING) {
+            StopReason::NoiseFloor
+        } else if self.plan.cells.is_some() && self.plan.degree.is_some() {
+            StopReason::FixedSize
+        } else if self.current.capped || self.best.capped || next_size > self.plan.affordable_terms(net, net.cells() + 1) {
+            StopReason::MaxParams
+        } else if self.best.structure < STRUCTURE {
+            StopReason::NoiseFloor
+        } else if self.plan.cells.is_some() || self.plan.degree.is_some() {
+            StopReason::FixedSize
+        } else {
+            StopReason::TooFewRows
+        }
+    }
+
+    fn error(&self, stage: &Stage, output: usize) -> f64 {
+        let errors = &stage.errors[output];
+        if self.plan.norm == Norm::Rms && self.plan.validate { errors.rms_bound() } else { self.plan.measure(errors) }
+    }
+
+    fn meets_goal(&self, stage: &Stage) -> bool {
+        self.goal.iter().enumerate().all(|(output, &goal)| self.error(stage, output) <= goal)
+    }
+
+    /// The log of the error, summed over the outputs, with little credit for passing the goal.
+    fn merit(&self, stage: &Stage) -> f64 {
+        let log_error = |(output, goal): (usize, &f64)| {
+            let errors = &stage.errors[output];
+            // The worst row is too erratic to steer by alone.
+            let error = (errors.rms() * self.plan.measure(errors)).sqrt();
+            error.hypot(0.5 * goal * error / self.plan.measure(errors).max(1e-300)).max(1e-300).ln()
+        };
+        let chance = if self.plan.validate { knob("PEN", 0.5) * stage.net.unknowns() as f64 / self.rows.len() as f64 } else { 0.0 };
+        self.goal.iter().enumerate().map(log_error).sum::<f64>() / self.goal.len() as f64 + chance
+    }
+
+    fn rate(&self, stage: &Stage) -> f64 {
+        let size = |stage: &Stage| stage.net.unknowns() as f64 + knob("SIZE0", 10.0);
+        (self.merit(&self.current) - self.merit(stage)) / (size(stage) / size(&self.current)).ln().max(knob("MINLOG", 0.15))
+    }
+
+    /// Tries one move, or several while the net is small, and keeps the best result.
+    pub fn round(&mut self, go_on: GoOn<'_>) -> Watched<()> {
+        let mut extents = survey(&self.current.net.partition, &self.rows, &self.current.squares);
+        let net = reframe(&self.current.net, &mut extents, self.plan.cells.is_none());
+        let moves = self.next_moves(&net);
+        let attempts: Vec<_> = moves.par_iter().map(|&kind| self.attempt(kind, &net, &extents, go_on)).collect();
+        let mut results = Vec::new();
+        for (&kind, attempt) in moves.iter().zip(attempts) {
+            let stage = attempt?.filter(|stage| self.merit(stage).is_finite());
+            if knob("TRACE", 0.0) > 0.0 && let Some(s) = &stage {
+                eprintln!("  {kind:?} cells {} deg {} P {} fit {:.2e} est {:.2e} bound {:.2e} rate {:.2} z {:.1} GF {:.2} mu {:.0e}", s.net.cells(), s.net.polynomials.iter().map(|p| p.terms.degree()).max().unwrap(), s.net.unknowns(), s.fitted[0], s.errors[0].rms(), s.errors[0].rms_bound(), self.rate(s), s.structure, crate::count(0) as f64 * 1e-9, s.damping);
+            }
+            self.rates[index(kind)] = stage.as_ref().map_or(0.0, |stage| self.rate(stage).max(0.0));
+            results.push((kind, stage));
+        }
+        if knob("TRACE", 0.0) > 0.0 { eprintln!(); }
+        for kind in MOVES.into_iter().filter(|kind| !moves.contains(kind)) {
+            // A move that has not been tried for a while may have become the better one.
+            self.rates[index(kind)] = self.rates[index(kind)] * knob("AGE", 1.15) + knob("AGE0", 0.1);
+        }
+        let pays = |stage: &Stage| self.merit(stage) < self.merit(&self.current) - knob("PAYS", 0.03) || self.meets_goal(stage) || !self.complete();
+        let stages = results.iter().filter_map(|(_, stage)| stage.as_ref()).filter(|stage| pays(stage));
+        match stages.max_by(|a, b| self.meets_goal(a).cmp(&self.meets_goal(b)).then(self.rate(a).total_cmp(&self.rate(b)))) {
+            Some(winner) => self.adopt(winner.clone()),
+            None => {
+                self.failed.extend(results);
+                if self.next_moves(&net).is_empty() {
+                    self.recover();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn next_moves(&self, net: &Net<Rbf>) -> Vec<Move> {
+        let may_split = net.cells() < self.plan.max_cells(net, self.rows.len());
+        let applies = |&kind: &Move| match kind {
+            Move::Enrich => self.plan.degree.is_none() && self.complete(),
+            Move::Split(cut) => may_split && (cut == Cut::Longest || net.inputs() > 1 && net.n_terms() > net.cells()),
+            Move::Polish => net.cells() > 1 && self.complete(),
+        };
+        let mut moves: Vec<Move> = MOVES.into_iter().filter(applies).filter(|kind| self.failed.iter().all(|(failed, _)| failed != kind)).collect();
+        moves.sort_by(|&a, &b| self.rates[index(b)].total_cmp(&self.rates[index(a)]));
+        if moves.len() > 1 && knob("POLISH", 0.0) == 0.0 {
+            moves.retain(|&kind| kind != Move::Polish);
+        }
+        let size = net.unknowns() as f64;
+        moves.truncate(if size < knob("RACE3", 60.0) { 3 } else if size < knob("RACE2", 120.0) { 2 } else { 1 });
+        moves
+    }
+
+    fn attempt(&self, kind: Move, net: &Net<Rbf>, extents: &[Extent], go_on: GoOn<'_>) -> Watched<Option<Stage>> {
+        let steps = knob("STEPS", 8.0) as usize;
+        let boldness = 1 + self.setbacks.min(3);
+        let stage = match kind {
+            Move::Enrich => {
+                let layers = if net.cells() == 1 && net.n_terms() > 1 { 2.max(net.polynomials[0].terms.degree() / 4) } else { knob("LAYERS", 1.0) as usize };
+                let Some(wider) = enrich::candidates(net, extents, &self.plan.caps, layers * boldness) else { return Ok(None) };
+                let wanted = ((net.n_terms() as f64 * knob("GROW", 2.0)) as usize).max(32 * boldness + net.inputs());
+                let room = (self.plan.affordable_terms(net, net.cells()) * 5 / 4 + 32).min(self.plan.determinable_terms(net, self.rows.len()));
+                let max_terms = wanted.min(room).min(wider.n_terms());
+                if max_terms <= net.n_terms() {
+                    return Ok(None);
+                }
+                let bench = self.bench(net.unknowns() + max_terms - net.n_terms(), go_on);
+                let enriched = enrich::screen(&bench.problem(&self.current), net, wider, max_terms)?;
+                bench.train(&self.current, enriched, true, knob("ESTEPS", 6.0) as usize)?
+            }
+            Move::Split(cut) => {
+                let room = self.plan.max_cells(net, self.rows.len()) - net.cells();
+                let cells = if self.complete() {
+                    let (share, most) = if self.setbacks > 0 { (0.9, 1.0) } else { (knob("SHARE", 0.6), knob("MOST", 0.4)) };
+                    worst_cells(extents, 2.0 * net.partition.params_per_cell() as f64, share, room.min((most * net.cells() as f64).ceil() as usize))
+                } else {
+                    worst_cells(extents, 0.0, 2.0, room)
+                };
+                if cells.is_empty() {
+                    return Ok(None);
+                }
+                let grown = split(net, extents, &cells, cut, &self.rows, &self.current.squares);
+                self.bench(grown.unknowns(), go_on).train(&self.current, grown, false, steps)?
+            }
+            Move::Polish => self.bench(net.unknowns(), go_on).train(&self.current, net.clone(), false, 2 * steps)?,
+        };
+        Ok(Some(stage))
+    }
+
+    fn bench<'b>(&'b self, unknowns: usize, go_on: GoOn<'b>) -> Bench<'b> {
+        let size = (self.rows_per_unknown * (unknowns as f64 + knob("ROWS0", 60.0))) as usize;
+        Bench { plan: self.plan, rows: &self.rows, sample: self.sampler.sample(&self.rows, size), goal: &self.goal, go_on }
+    }
+
+    fn adopt(&mut self, stage: Stage) {
+        self.sampler.observe(&stage.squares);
+        self.failed.clear();
+        let gain = self.merit(&self.best) - self.merit(&stage);
+        if gain > 0.0 || self.meets_goal(&stage) || !self.complete() {
+            self.best = stage.clone();
+        }
+        if gain > knob("RESET", 0.1) {
+            self.setbacks = 0;
+        }
+        self.current = stage;
+    }
+
+    /// Every move failed. Goes on from the least bad, with bolder moves and more rows, or gives up.
+    fn recover(&mut self) {
+        self.setbacks += 1;
+        let sampled_all = self.rows_per_unknown * (self.current.net.unknowns() as f64 + knob("ROWS0", 60.0)) >= self.rows.len() as f64;
+        if !sampled_all {
+            self.rows_per_unknown *= 2.0;
+        }
+        let patience = if self.current.capped { 1 } else if self.current.structure > STRUCTURE { knob("PAT1", 6.0) as usize } else { knob("PAT0", 3.0) as usize };
+        let grown = self.failed.drain(..).filter_map(|(_, stage)| stage).collect::<Vec<_>>();
+        let size = self.current.net.unknowns();
+        let least_bad = grown.into_iter().min_by(|a, b| (b.net.unknowns() > size).cmp(&(a.net.unknowns() > size)).then(self.merit(a).total_cmp(&self.merit(b))));
+        match least_bad {
+            Some(stage) => {
+                self.stuck = self.setbacks >= patience;
+                self.adopt(stage);
+            }
+            None => self.stuck = true,
+        }
+    }
+}
+
+/// Standard errors of correlation between neighbours' errors that show them not to be noise.
+const STRUCTURE: f64 = 4.0;
+
+fn index(kind: Move) -> usize {
+    MOVES.iter().position(|&known| known == kind).unwrap_or_default()
+}

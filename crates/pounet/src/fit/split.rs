@@ -1,0 +1,156 @@
+//! Grows a net by cutting cells in two.
+
+use faer::{Col, Mat, Side};
+
+use super::survey::{Extent, reframe, survey, visit_blocks};
+use crate::kernels::{BLOCK, Block, Column, dot, product};
+use crate::net::{Evaluator, Net, Quantity};
+use crate::partition::{Metric, Rbf};
+use crate::polynomial::{Polynomial, terms};
+use crate::train::Rows;
+
+/// How the direction of a cut is chosen.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Cut {
+    /// Across the longest axis of the region that holds the cell's error.
+    Longest,
+    /// Across the direction in which the net's slope changes most: along a front or a crease.
+    Steepest,
+}
+
+/// The cells that hold the most error, until they hold `share` of it or number `most`.
+pub(super) fn worst_cells(extents: &[Extent], fewest_rows: f64, share: f64, most: usize) -> Vec<usize> {
+    let mut cells: Vec<usize> = (0..extents.len()).filter(|&cell| extents[cell].rows >= fewest_rows).collect();
+    cells.sort_by(|&a, &b| extents[b].error.total_cmp(&extents[a].error).then(extents[b].rows.total_cmp(&extents[a].rows)));
+    let mut left = share * extents.iter().map(|extent| extent.error).sum::<f64>();
+    let wanted = |&cell: &usize| {
+        let more = left >= 0.0;
+        left -= extents[cell].error;
+        more
+    };
+    cells.into_iter().take_while(wanted).take(most).collect()
+}
+
+/// The net with each of `cells` cut in two. `squares` holds each row's squared error.
+pub(super) fn split(net: &Net<Rbf>, extents: &[Extent], cells: &[usize], cut: Cut, rows: &Rows, squares: &[f64]) -> Net<Rbf> {
+    let spreads = spreads(net, extents, cells, cut, rows, squares);
+    let (mut logits, mut polynomials) = (Vec::new(), Vec::new());
+    for (cell, (logit, polynomial)) in net.partition.logits().iter().zip(&net.polynomials).enumerate() {
+        match cells.iter().position(|&chosen| chosen == cell) {
+            Some(index) => logits.extend(halves(logit, net.partition.metric(), &spreads[index].plane(cut, &extents[cell]))),
+            None => logits.push(logit.clone()),
+        }
+        polynomials.resize(logits.len(), polynomial.clone());
+    }
+    let net = Net { partition: Rbf::new(net.partition.metric(), logits), polynomials };
+    reframe(&net, &mut survey(&net.partition, rows, squares), false)
+}
+
+/// `z(u) = normal · (u − point)`, which has unit variance in the cell.
+struct Plane {
+    point: Vec<f64>,
+    normal: Col<f64>,
+}
+
+/// Two logits `l ± κz`, lowered so that their weights sum to nearly the parent's.
+fn halves(logit: &Polynomial, metric: Metric, plane: &Plane) -> [Polynomial; 2] {
+    let (frame, inputs) = (&logit.frame, plane.point.len());
+    let sharpness = crate::knob("KAPPA", 1.0);
+    let offset: f64 = (0..inputs).map(|i| sharpness * plane.normal[i] * (frame.center[i] - plane.point[i])).sum();
+    let slope: Vec<f64> = (0..inputs).map(|i| sharpness * plane.normal[i] * frame.radius[i]).collect();
+    // ln cosh κz is close to this multiple of (κz)² across the cell.
+    let bend = if metric == Metric::Full || inputs == 1 { crate::knob("BEND", 0.3) } else { 0.0 };
+    [-1.0, 1.0].map(|sign| {
+        let mut half = logit.clone();
+        for (term, coefficient) in logit.terms.list().iter().zip(&mut half.coefficients[0]) {
+            let slopes: f64 = term.iter().zip(&slope).map(|(&exponent, slope)| slope.powi(exponent.into())).product();
+            *coefficient += match terms::degree(term) {
+                0 => sign * offset - std::f64::consts::LN_2 - bend * (offset * offset + 0.5 * slope.iter().map(|s| s * s).sum::<f64>()),
+                1 => (sign - 2.0 * bend * offset) * slopes,
+                _ if term.contains(&2) => -0.5 * bend * slopes,
+                _ => -2.0 * bend * slopes,
+            };
+        }
+        half
+    })
+}
+
+/// Weighted sums of the products of one, and some vector quantity, with each other.
+#[derive(Clone)]
+struct Moments(Mat<f64>);
+
+impl Moments {
+    fn add(&mut self, weight: &Column, values: &[Column]) {
+        let with_one = || [&[1.0; BLOCK]].into_iter().chain(values);
+        for (i, a) in with_one().enumerate() {
+            let weighted = product(weight, a);
+            with_one().take(i + 1).enumerate().for_each(|(j, b)| self.0[(i, j)] += dot(&weighted, b));
+        }
+    }
+
+    fn mean(&self, index: usize) -> f64 {
+        self.0[(index + 1, 0)] / self.0[(0, 0)].max(f64::MIN_POSITIVE)
+    }
+
+    fn covariance(&self) -> Mat<f64> {
+        let (size, total) = (self.0.nrows() - 1, self.0[(0, 0)].max(f64::MIN_POSITIVE));
+        Mat::from_fn(size, size, |i, j| self.0[(i.max(j) + 1, i.min(j) + 1)] / total - self.mean(i) * self.mean(j))
+    }
+}
+
+/// The shape of one cell, of its error, and of the net's gradient in it.
+#[derive(Clone)]
+struct Spread {
+    rows: Moments,
+    error: Moments,
+    gradient: Moments,
+}
+
+fn spreads(net: &Net<Rbf>, extents: &[Extent], cells: &[usize], cut: Cut, rows: &Rows, squares: &[f64]) -> Vec<Spread> {
+    let inputs = net.inputs();
+    let empty = Moments(Mat::zeros(inputs + 1, inputs + 1));
+    let mut spreads = vec![Spread { rows: empty.clone(), error: empty.clone(), gradient: empty }; cells.len()];
+    let evaluator = (cut == Cut::Steepest).then(|| Evaluator::new(net.clone()));
+    let (mut points, mut gradients) = (Block::zeros(inputs), Block::zeros(inputs * net.outputs()));
+    visit_blocks(&net.partition, rows, squares, |u, weights, squares| {
+        if let Some(evaluator) = &evaluator {
+            points.copy_from_slice(u);
+            let mut first = true;
+            evaluator.blocks(Quantity::Gradient, &mut points, &mut gradients, &mut |_, _| std::mem::take(&mut first));
+        }
+        for (spread, &cell) in spreads.iter_mut().zip(cells) {
+            // Some of the cell's mean error is added, so that one bad row does not decide the cut.
+            let mean = crate::knob("EMIX", 0.5) * extents[cell].error / extents[cell].rows.max(1.0) + 1e-100;
+            let error = product(&weights[cell], &squares.map(|square| square + mean));
+            spread.rows.add(&weights[cell], u);
+            spread.error.add(&error, u);
+            for gradient in gradients.chunks(inputs).filter(|_| evaluator.is_some()) {
+                spread.gradient.add(&weights[cell], gradient);
+            }
+        }
+    });
+    spreads
+}
+
+impl Spread {
+    fn plane(&self, cut: Cut, extent: &Extent) -> Plane {
+        let inputs = extent.mean.len();
+        let scale = Col::from_fn(inputs, |i| extent.deviation[i]);
+        let mut normal = match cut {
+            Cut::Longest => principal_axis(self.error.covariance()),
+            Cut::Steepest => {
+                let axis = principal_axis(scale.as_diagonal() * self.gradient.covariance() * scale.as_diagonal());
+                Col::from_fn(inputs, |i| if scale[i] > 1e-7 { axis[i] / scale[i] } else { 0.0 })
+            }
+        };
+        let variance = normal.transpose() * (self.rows.covariance() * &normal);
+        normal /= variance.max(1e-16).sqrt();
+        Plane { point: (0..inputs).map(|i| self.error.mean(i)).collect(), normal }
+    }
+}
+
+/// The eigenvector of the largest eigenvalue, or zero for a matrix that is not finite.
+fn principal_axis(matrix: Mat<f64>) -> Col<f64> {
+    let size = matrix.nrows();
+    matrix.self_adjoint_eigen(Side::Lower).map_or_else(|_| Col::zeros(size), |eigen| eigen.U().col(size - 1).to_owned())
+}

@@ -1,0 +1,185 @@
+//! Scales a table, and groups and orders its rows for training.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::options::FitOptions;
+use crate::data::Data;
+use crate::error::{Error, Result, require};
+use crate::model::{Input, Output};
+use crate::train::{Row, Rows};
+
+/// Sample gaps in the margin. A fresh point from the same source lies beyond it about e⁻⁶ times as
+/// often as it lies beyond the data.
+const MARGIN_GAPS: f64 = 6.0;
+/// The largest margin, as a share of the range.
+const WIDEST_MARGIN: f64 = 0.1;
+
+/// The usable rows of a table. Rows with the same inputs form a group, and groups that are close in
+/// order are close in space. Neither depends on the order in which the rows came.
+pub(super) struct Table<'a> {
+    data: &'a Data<'a>,
+    pub inputs: Vec<Input>,
+    pub outputs: Vec<Output>,
+    /// How many distinct values each input takes.
+    pub levels: Vec<usize>,
+    /// For each output, the RMS distance of rows from their group's mean, which no model can remove.
+    pub scatter: Vec<f64>,
+    pub dropped_rows: usize,
+    rows: Vec<usize>,
+    /// Ranges of `rows`.
+    groups: Vec<Range<usize>>,
+    /// Divides the weights, so that a group's is one on average.
+    weight_unit: f64,
+}
+
+impl<'a> Table<'a> {
+    pub fn new(data: &'a Data<'a>, options: &FitOptions) -> Result<Self> {
+        let (mut rows, dropped_rows) = data.usable_rows(options.drop_missing)?;
+        let described = (0..data.inputs()).into_par_iter().map(|input| describe_input(data, &rows, input, options));
+        let (inputs, levels) = described.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
+
+        let order = |a: &[f64], b: &[f64]| a.partial_cmp(b).unwrap_or(Ordering::Equal);
+        rows.par_sort_by(|&a, &b| order(data.x(a), data.x(b)).then_with(|| order(data.y(a), data.y(b))));
+        let mut end = 0;
+        let span = |group: &[usize]| {
+            end += group.len();
+            end - group.len()..end
+        };
+        let groups: Vec<_> = rows.chunk_by(|&a, &b| data.x(a) == data.x(b)).map(span).collect();
+        let heaviest = rows.iter().map(|&row| data.weight(row)).fold(0.0, f64::max);
+        let weight_unit = heaviest * (rows.iter().map(|&row| data.weight(row) / heaviest).sum::<f64>() / groups.len() as f64);
+
+        let mut table = Self { data, inputs, outputs: Vec::new(), levels, scatter: Vec::new(), dropped_rows, rows, groups, weight_unit };
+        table.outputs = (0..data.outputs()).map(|output| table.describe_output(output)).collect();
+        table.scatter = (0..data.outputs()).map(|output| table.scatter_of(output)).collect();
+        let mut groups = std::mem::take(&mut table.groups);
+        table.order_in_space(&mut groups);
+        table.groups = groups;
+        Ok(table)
+    }
+
+    pub fn n_rows(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn n_groups(&self) -> usize {
+        self.groups.len()
+    }
+
+    /// One row for each chosen group, with its mean output and its total weight.
+    pub fn merged(&self, chosen: impl Fn(usize) -> bool) -> Rows {
+        self.to_rows((0..self.n_groups()).filter(|&group| chosen(group)).map(|group| &self.rows[self.groups[group].clone()]).collect())
+    }
+
+    /// Every row of the chosen groups.
+    pub fn unmerged(&self, chosen: impl Fn(usize) -> bool) -> Rows {
+        self.to_rows((0..self.n_groups()).filter(|&group| chosen(group)).flat_map(|group| self.rows[self.groups[group].clone()].chunks(1)).collect())
+    }
+
+    fn to_rows(&self, groups: Vec<&[usize]>) -> Rows {
+        Rows::build(self.inputs.len(), self.outputs.len(), groups.len(), |index, Row { u, y, weight }| {
+            let members = groups[index];
+            for ((u, input), &x) in u.iter_mut().zip(&self.inputs).zip(self.data.x(members[0])) {
+                *u = input.scaled(x);
+            }
+            for (output, y) in y.iter_mut().enumerate() {
+                *y = self.mean(members, |row| self.scaled_y(row, output));
+            }
+            *weight = members.iter().map(|&row| self.weight(row)).sum();
+        })
+    }
+
+    fn weight(&self, row: usize) -> f64 {
+        (self.data.weight(row) / self.weight_unit).max(1e-200)
+    }
+
+    fn scaled_y(&self, row: usize, output: usize) -> f64 {
+        (self.data.y(row)[output] - self.outputs[output].offset) / self.outputs[output].scale
+    }
+
+    /// A weighted mean that is exact when all values are the same.
+    fn mean(&self, rows: &[usize], value: impl Fn(usize) -> f64) -> f64 {
+        let (first, total): (f64, f64) = (value(rows[0]), rows.iter().map(|&row| self.weight(row)).sum());
+        first + rows[1..].iter().map(|&row| self.weight(row) / total * (value(row) - first)).sum::<f64>()
+    }
+
+    fn describe_output(&self, output: usize) -> Output {
+        let value = |row: usize| self.data.y(row)[output];
+        let offset = self.mean(&self.rows, value);
+        let reach = self.rows.iter().map(|&row| (value(row) - offset).abs()).fold(f64::MIN_POSITIVE, f64::max);
+        let deviation = reach * self.mean(&self.rows, |row| ((value(row) - offset) / reach).powi(2)).sqrt();
+        let scale = [deviation, offset.abs()].into_iter().find(|scale| scale.is_normal()).unwrap_or(1.0);
+        Output { name: self.data.output_names[output].clone(), offset, scale }
+    }
+
+    fn scatter_of(&self, output: usize) -> f64 {
+        let squares = self.groups.iter().filter(|group| group.len() > 1).map(|group| {
+            let members = &self.rows[group.clone()];
+            let mean = self.mean(members, |row| self.scaled_y(row, output));
+            members.iter().map(|&row| self.weight(row) * (self.scaled_y(row, output) - mean).powi(2)).sum::<f64>()
+        });
+        (squares.sum::<f64>() / self.n_groups() as f64).abs().sqrt()
+    }
+
+    /// Sorts groups as the leaves of a k-d tree.
+    fn order_in_space(&self, groups: &mut [Range<usize>]) {
+        if groups.len() <= 2 {
+            return;
+        }
+        let x = |group: &Range<usize>, input: usize| self.data.x(self.rows[group.start])[input];
+        let extent = |input: usize| {
+            let some = groups.iter().step_by(groups.len().div_ceil(32)).map(|group| x(group, input));
+            let (low, high) = some.fold((f64::MAX, f64::MIN), |(low, high), x| (x.min(low), x.max(high)));
+            (input, (high - low) / self.inputs[input].radius)
+        };
+        let (widest, _) = (0..self.inputs.len()).map(extent).max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
+        let middle = groups.len() / 2;
+        groups.select_nth_unstable_by(middle, |a, b| x(a, widest).total_cmp(&x(b, widest)));
+        let (left, right) = groups.split_at_mut(middle);
+        if middle > 1000 {
+            rayon::join(|| self.order_in_space(left), || self.order_in_space(right));
+        } else {
+            self.order_in_space(left);
+            self.order_in_space(right);
+        }
+    }
+}
+
+/// An input, and how many distinct values it takes.
+fn describe_input(data: &Data<'_>, rows: &[usize], input: usize, options: &FitOptions) -> Result<(Input, usize)> {
+    let name = data.input_names[input].clone();
+    let mut values: Vec<f64> = rows.iter().map(|&row| data.x(row)[input]).collect();
+    values.sort_unstable_by(f64::total_cmp);
+    values.dedup();
+    let (low, high) = (values[0], values[values.len() - 1]);
+    require!(low == high || (high - low) > 1e-300, "the values of {name:?} differ by less than 1e-300; rescale them");
+    let (domain, reach) = match &options.domain {
+        Some(domain) => {
+            let (first, last) = domain[input];
+            if let Some(&row) = rows.iter().find(|&&row| !(first..=last).contains(&data.x(row)[input])) {
+                let problem = format!("{:?} is outside the given domain [{first:?}, {last:?}]", data.x(row)[input]);
+                return Err(Error::Value { row, column: name, problem });
+            }
+            (domain[input], domain[input])
+        }
+        // Values that repeat are the levels of a design, and its ends are meant to be the ends.
+        None if 2 * values.len() <= rows.len() && values.len() <= 64 => ((low, high), (low, high)),
+        None => ((low, high), (low - margin(values.iter(), high - low), high + margin(values.iter().rev(), high - low))),
+    };
+    let radius = if low < high { 0.5 * (high - low) } else { 1.0 };
+    Ok((Input { name, domain, reach, center: 0.5 * (low + high), radius }, values.len()))
+}
+
+/// The margin beyond the first of some sorted values. Values in even steps get none, since they
+/// were chosen to end where they do.
+fn margin<'a>(values: impl Iterator<Item = &'a f64>, range: f64) -> f64 {
+    let outermost: Vec<f64> = values.take(17).copied().collect();
+    let gaps: Vec<f64> = outermost.windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect();
+    if gaps.windows(2).all(|pair| (pair[1] - pair[0]).abs() <= 0.01 * pair[0]) {
+        return 0.0;
+    }
+    (MARGIN_GAPS * gaps.iter().sum::<f64>() / gaps.len() as f64).min(WIDEST_MARGIN * range)
+}

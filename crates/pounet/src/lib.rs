@@ -1,0 +1,55 @@
+//! Partition of unity networks: local polynomials blended by a learned partition.
+//!
+//! Give [`fit`] a table and an accuracy. It chooses the size of the model, measures its error on
+//! rows that it did not train on, and returns a [`Model`] that evaluates and differentiates.
+//!
+//! ```
+//! use pounet::{Data, FitOptions};
+//!
+//! let x: Vec<f64> = (0..500).map(|i| f64::from(i) / 499.0).collect();
+//! let y: Vec<f64> = x.iter().map(|x| (5.0 * x).sin()).collect();
+//! let model = pounet::fit(&Data::new(&x, 1, &y, 1)?, &FitOptions::tol(1e-8))?;
+//!
+//! assert!(model.report().converged);
+//! assert!((model.eval(&[0.3])?[0] - 1.5f64.sin()).abs() < 1e-7);
+//! assert!((model.gradient(&[0.3])?[0] - 5.0 * 1.5f64.cos()).abs() < 1e-5);
+//! # Ok::<(), pounet::Error>(())
+//! ```
+
+#![warn(missing_docs)]
+
+mod data;
+mod error;
+mod fit;
+mod kernels;
+pub mod limits;
+mod model;
+mod net;
+mod partition;
+mod polynomial;
+mod report;
+mod threads;
+mod train;
+
+pub use data::Data;
+pub use error::{Error, Result};
+pub use fit::{FitOptions, fit, fit_with_progress};
+pub use kernels::instruction_set;
+pub use model::{Check, Model, Outside, WorstRow, write_atomically};
+pub use net::Quantity;
+pub use partition::Metric;
+pub use report::{Norm, OutputReport, Report, StopReason, Validation};
+pub use train::{Control, Progress};
+
+// TUNING
+pub(crate) fn knob(name: &str, default: f64) -> f64 {
+    static KNOBS: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
+        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?))).collect()
+    });
+    KNOBS.iter().find(|(k, _)| k == name).map_or(default, |k| k.1)
+}
+#[doc(hidden)]
+pub fn count(n: usize) -> usize {
+    static COUNT: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
+    COUNT.fetch_add(n, std::sync::atomic::Ordering::Relaxed)
+}

@@ -1,0 +1,55 @@
+//! The inputs and outputs of a model: their names, ranges and scales.
+
+use serde::{Deserialize, Serialize};
+
+use crate::report::OutputReport;
+
+/// One input. The net sees `(x − center) / radius`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Input {
+    pub name: String,
+    /// The given range, or that of the data.
+    pub domain: (f64, f64),
+    /// The domain with its margin. Beyond it, the `outside` rule applies.
+    pub reach: (f64, f64),
+    pub center: f64,
+    pub radius: f64,
+}
+
+impl Input {
+    /// The nearest value within reach. NaN gives the lower end.
+    #[inline(always)]
+    pub fn nearest(&self, x: f64) -> f64 {
+        let above = if x > self.reach.0 { x } else { self.reach.0 };
+        if above < self.reach.1 { above } else { self.reach.1 }
+    }
+
+    #[inline(always)]
+    pub fn holds(&self, x: f64) -> bool {
+        self.nearest(x) == x
+    }
+
+    /// The net's coordinate of the nearest value within reach.
+    #[inline(always)]
+    pub fn scaled(&self, x: f64) -> f64 {
+        (self.nearest(x) - self.center) * (1.0 / self.radius)
+    }
+}
+
+/// One output, which is `offset + scale ·` the net's value.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Output {
+    pub name: String,
+    pub offset: f64,
+    /// The standard deviation of the data; for a constant, its size or 1.
+    pub scale: f64,
+}
+
+impl Output {
+    /// The report of errors that were measured in the net's units.
+    pub fn report(&self, rms: f64, max: f64, relative: bool) -> OutputReport {
+        let (abs_error, abs_max_error) = (rms * self.scale, max * self.scale);
+        let (error, max_error) = if relative { (rms, max) } else { (abs_error, abs_max_error) };
+        OutputReport { name: self.name.clone(), error, max_error, abs_error, abs_max_error }
+    }
+}

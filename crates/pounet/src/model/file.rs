@@ -1,0 +1,144 @@
+//! Model files: versioned JSON that reloads bit for bit and is checked as it is read.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Input, Model, Output, Outside};
+use crate::data::checked_names;
+use crate::error::{Error, Result, require};
+use crate::limits::{MAX_CELLS, MAX_FILE_BYTES, MAX_INPUTS, MAX_OUTPUTS, MAX_UNKNOWNS};
+use crate::net::Net;
+use crate::partition::{Metric, Rbf};
+use crate::polynomial::Polynomial;
+use crate::report::Report;
+
+const FORMAT: &str = "pounet";
+const VERSION: u64 = 1;
+
+/// What every version starts with.
+#[derive(Deserialize)]
+struct Header {
+    format: String,
+    version: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    format: String,
+    version: u64,
+    inputs: Vec<Input>,
+    outputs: Vec<Output>,
+    outside: Outside,
+    report: Report,
+    net: StoredNet,
+}
+
+/// Named by its partition, so that other kinds can join without a new version.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum StoredNet {
+    Rbf { metric: Metric, logits: Vec<Polynomial>, polynomials: Vec<Polynomial> },
+}
+
+impl Model {
+    /// The text of the model's file.
+    pub fn to_json(&self) -> String {
+        let Net { partition, polynomials } = self.evaluator.net();
+        let stored = Stored {
+            format: FORMAT.into(),
+            version: VERSION,
+            inputs: self.inputs.clone(),
+            outputs: self.outputs.clone(),
+            outside: self.outside,
+            report: self.report.clone(),
+            net: StoredNet::Rbf { metric: partition.metric(), logits: partition.logits().to_vec(), polynomials: polynomials.clone() },
+        };
+        serde_json::to_string(&stored).expect("plain structs always serialise") + "\n"
+    }
+
+    /// Reads and checks the text of a model file.
+    pub fn from_json(text: &str) -> Result<Self> {
+        parse(text.trim_start_matches('\u{feff}')).map_err(|cause| Error::Format(cause.to_string()))
+    }
+
+    /// Writes the model's file. If that fails, what was at `path` stays as it was.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        write_atomically(path.as_ref(), |file| file.write_all(self.to_json().as_bytes()))
+    }
+
+    /// Reads and checks a model file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let failed = |source| Error::Io { path: path.to_owned(), source };
+        let unusable = |cause: &dyn std::fmt::Display| Error::Format(format!("{}: {cause}", path.display()));
+        if fs::metadata(path).map_err(failed)?.len() > MAX_FILE_BYTES {
+            return Err(unusable(&format_args!("it is larger than {MAX_FILE_BYTES} bytes")));
+        }
+        let text = String::from_utf8(fs::read(path).map_err(failed)?).map_err(|_| unusable(&"it is not UTF-8 text"))?;
+        parse(text.trim_start_matches('\u{feff}')).map_err(|cause| unusable(&cause))
+    }
+}
+
+fn parse(text: &str) -> Result<Model> {
+    let malformed = |cause: serde_json::Error| Error::Invalid(if cause.is_eof() { format!("it is cut short ({cause})") } else { cause.to_string() });
+    let Header { format, version } = serde_json::from_str(text).map_err(malformed)?;
+    require!(format == FORMAT, "its format is {format:?}");
+    require!(version <= VERSION, "it has format version {version}, which is newer than this release reads ({VERSION}); upgrade pounet");
+    require!(version > 0, "there is no format version {version}");
+    let Stored { inputs, outputs, outside, report, net, .. } = serde_json::from_str(text).map_err(malformed)?;
+    check_columns(&inputs, &outputs)?;
+    require!(report.outputs.len() == outputs.len(), "the report has {} outputs, not {}", report.outputs.len(), outputs.len());
+
+    let StoredNet::Rbf { metric, logits, polynomials } = net;
+    require!((1..=MAX_CELLS).contains(&logits.len()), "it must have from 1 to {MAX_CELLS} cells, not {}", logits.len());
+    require!(polynomials.len() == logits.len(), "it has {} polynomials for {} logits", polynomials.len(), logits.len());
+    require!(polynomials.iter().map(|polynomial| polynomial.terms.len()).sum::<usize>() <= MAX_UNKNOWNS, "it has more than {MAX_UNKNOWNS} terms");
+    for (cell, (logit, polynomial)) in logits.iter().zip(&polynomials).enumerate() {
+        logit.check(inputs.len(), 1).map_err(|cause| Error::Invalid(format!("logit {cell}: {cause}")))?;
+        polynomial.check(inputs.len(), outputs.len()).map_err(|cause| Error::Invalid(format!("polynomial {cell}: {cause}")))?;
+        let varies: Vec<bool> = (0..inputs.len()).map(|input| logits[0].terms.degree_in(input) > 0).collect();
+        require!(logit.terms == metric.terms(&varies), "logit {cell} does not have the terms of the {metric} metric");
+    }
+    Ok(Model::new(inputs, outputs, outside, Net { partition: Rbf::new(metric, logits), polynomials }, report))
+}
+
+fn check_columns(inputs: &[Input], outputs: &[Output]) -> Result<()> {
+    require!((1..=MAX_INPUTS).contains(&inputs.len()), "it must have from 1 to {MAX_INPUTS} inputs, not {}", inputs.len());
+    require!((1..=MAX_OUTPUTS).contains(&outputs.len()), "it must have from 1 to {MAX_OUTPUTS} outputs, not {}", outputs.len());
+    checked_names("input", inputs.iter().map(|input| input.name.clone()).collect(), inputs.len())?;
+    checked_names("output", outputs.iter().map(|output| output.name.clone()).collect(), outputs.len())?;
+    for Input { name, domain, reach, radius, .. } in inputs {
+        require!([reach.0, domain.0, domain.1, reach.1].is_sorted(), "the bounds of input {name:?} are out of order");
+        require!(*radius >= f64::MIN_POSITIVE, "the radius of input {name:?} is not positive");
+    }
+    for Output { name, scale, .. } in outputs {
+        require!(*scale > 0.0, "the scale of output {name:?} is not positive");
+    }
+    Ok(())
+}
+
+/// Writes a file that appears whole or not at all. A link is followed, and a file that is replaced
+/// keeps its permissions.
+pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let attempt = || {
+        let existing = fs::metadata(path).ok();
+        if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+            // A device or a pipe cannot be replaced, only written to.
+            return write(&mut File::create(path)?);
+        }
+        let target = if existing.is_some() { fs::canonicalize(path)? } else { std::path::absolute(path)? };
+        let temporary = tempfile::Builder::new().make_in(target.parent().unwrap_or(&target), |path| File::create_new(path))?;
+        if let Some(metadata) = existing {
+            temporary.as_file().set_permissions(metadata.permissions())?;
+        }
+        let mut writer = BufWriter::new(temporary.as_file());
+        write(&mut writer)?;
+        writer.into_inner()?.sync_all()?;
+        temporary.persist(target)?;
+        Ok(())
+    };
+    attempt().map_err(|source| Error::Io { path: path.to_owned(), source })
+}

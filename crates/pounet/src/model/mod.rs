@@ -1,0 +1,100 @@
+//! A fitted model, in the user's units.
+
+mod check;
+mod columns;
+mod evaluate;
+mod file;
+mod outside;
+
+use crate::net::{Evaluator, Net};
+use crate::partition::{Metric, Rbf};
+use crate::report::Report;
+
+pub use check::{Check, WorstRow};
+pub(crate) use columns::{Input, Output};
+pub use file::write_atomically;
+pub use outside::Outside;
+
+/// A partition of unity network that was fitted to data. It never changes, and may be shared
+/// between threads.
+///
+/// Batches are flat slices that hold their rows one after another.
+#[derive(Clone, Debug)]
+pub struct Model {
+    inputs: Vec<Input>,
+    outputs: Vec<Output>,
+    outside: Outside,
+    evaluator: Evaluator,
+    report: Report,
+}
+
+impl Model {
+    pub(crate) fn new(inputs: Vec<Input>, outputs: Vec<Output>, outside: Outside, net: Net<Rbf>, report: Report) -> Self {
+        let evaluator = Evaluator::new(net);
+        evaluator.prepare_point();
+        Self { inputs, outputs, outside, evaluator, report }
+    }
+
+    /// How many inputs there are.
+    #[inline]
+    pub fn n_inputs(&self) -> usize {
+        self.inputs.len()
+    }
+
+    /// How many outputs there are.
+    #[inline]
+    pub fn n_outputs(&self) -> usize {
+        self.outputs.len()
+    }
+
+    /// The names of the inputs, in the order that evaluation expects.
+    pub fn input_names(&self) -> Vec<&str> {
+        self.inputs.iter().map(|input| input.name.as_str()).collect()
+    }
+
+    /// The names of the outputs.
+    pub fn output_names(&self) -> Vec<&str> {
+        self.outputs.iter().map(|output| output.name.as_str()).collect()
+    }
+
+    /// The range of each input: the one that was given, or that of the data.
+    pub fn domain(&self) -> Vec<(f64, f64)> {
+        self.inputs.iter().map(|input| input.domain).collect()
+    }
+
+    /// What the model does beyond its domain and the margin around it.
+    pub fn outside(&self) -> Outside {
+        self.outside
+    }
+
+    /// The same model with another rule for points outside.
+    #[must_use]
+    pub fn with_outside(self, outside: Outside) -> Self {
+        Self { outside, ..self }
+    }
+
+    /// How many cells the partition has.
+    pub fn cells(&self) -> usize {
+        self.evaluator.net().cells()
+    }
+
+    /// How the cells measure distance.
+    pub fn metric(&self) -> Metric {
+        self.evaluator.net().partition.metric()
+    }
+
+    /// Every trained number, the partition's included.
+    pub fn n_params(&self) -> usize {
+        self.evaluator.net().n_params()
+    }
+
+    /// Arithmetic operations for the values at one row of a batch, a fused one counted once.
+    pub fn operations(&self) -> usize {
+        self.evaluator.operations()
+    }
+
+    /// What the fit achieved.
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+}

@@ -1,0 +1,123 @@
+//! What a model gives beyond the region that it was fitted on.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::Model;
+use super::evaluate::Small;
+use crate::error::{Error, Result};
+use crate::net::Quantity;
+
+/// The step of the one difference that is needed, as a share of an input's radius.
+const STEP: f64 = 1e-6;
+
+/// The rule for points outside the domain and its margin.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outside {
+    /// Continue along the tangent at the nearest point.
+    #[default]
+    Linear,
+    /// Keep the value at the nearest point.
+    Clamp,
+    /// Give NaN.
+    Nan,
+    /// Refuse the point.
+    Error,
+}
+
+impl fmt::Display for Outside {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Linear => "linear",
+            Self::Clamp => "clamp",
+            Self::Nan => "nan",
+            Self::Error => "error",
+        })
+    }
+}
+
+impl FromStr for Outside {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let known = [Self::Linear, Self::Clamp, Self::Nan, Self::Error].into_iter().find(|rule| rule.to_string() == name);
+        known.ok_or_else(|| Error::Invalid(format!("outside must be linear, clamp, nan or error, not {name:?}")))
+    }
+}
+
+impl Model {
+    /// Turns results at the nearest points within reach into those that the rule asks for.
+    #[inline(never)]
+    pub(super) fn continue_outside(&self, quantity: Quantity, x: &[f64], out: &mut [f64], first_row: usize) -> Result<()> {
+        let (inputs, width) = (self.n_inputs(), self.width(quantity));
+        let (mut rows, mut points) = (Small::new(), Small::new());
+        for (row, (point, out)) in x.chunks_exact(inputs).zip(out.chunks_exact_mut(width)).enumerate() {
+            let Some((input, value)) = self.inputs.iter().zip(point).find(|&(input, &x)| !input.holds(x)) else { continue };
+            if self.outside == Outside::Nan || point.iter().any(|x| x.is_nan()) {
+                out.fill(f64::NAN);
+            } else if self.outside == Outside::Error {
+                let problem = format!("{value:?} is outside the domain [{:?}, {:?}]", input.domain.0, input.domain.1);
+                return Err(Error::Value { row: first_row + row, column: input.name.clone(), problem });
+            } else {
+                rows.push(row);
+                points.extend_from_slice(point);
+            }
+        }
+        let linear = self.outside == Outside::Linear;
+        let next_order = match quantity {
+            Quantity::Value if linear => Some(Quantity::Gradient),
+            Quantity::Gradient if linear => Some(Quantity::Hessian),
+            _ => None,
+        };
+        let mut slopes = Small::new();
+        if let Some(next_order) = next_order {
+            slopes.resize(rows.len() * width * inputs, 0.0);
+            self.at_nearest(next_order, &points, &mut slopes);
+        }
+        for (index, (row, point)) in rows.iter().zip(points.chunks_exact(inputs)).enumerate() {
+            let mut beyond = Small::new();
+            beyond.extend(self.inputs.iter().zip(point).map(|(input, &x)| x - input.nearest(x)));
+            let (out, is_out) = (&mut out[row * width..][..width], |entry: usize| beyond[entry % inputs] != 0.0);
+            if quantity == Quantity::Hessian && linear {
+                self.add_third_derivatives(point, &beyond, out);
+            }
+            for (entry, value) in out.iter_mut().enumerate() {
+                let along_tangent = || directional(&slopes[(index * width + entry) * inputs..], &beyond);
+                match (quantity, linear) {
+                    (Quantity::Value, true) => *value += along_tangent(),
+                    (Quantity::Gradient, true) if !is_out(entry) => *value += along_tangent(),
+                    (Quantity::Gradient, false) if is_out(entry) => *value = 0.0,
+                    (Quantity::Hessian, true) if is_out(entry) && is_out(entry / inputs) => *value = 0.0,
+                    (Quantity::Hessian, false) if is_out(entry) || is_out(entry / inputs) => *value = 0.0,
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Along a face, the tangent's own curvature counts. It comes from a central difference of Hessians.
+    fn add_third_derivatives(&self, point: &[f64], beyond: &[f64], hessians: &mut [f64]) {
+        let inputs = self.n_inputs();
+        let (mut ahead, mut behind) = (vec![0.0; hessians.len()], vec![0.0; hessians.len()]);
+        for moved in (0..inputs).filter(|&input| beyond[input] != 0.0) {
+            let mut u: Vec<f64> = self.inputs.iter().zip(point).map(|(input, &x)| input.scaled(x)).collect();
+            u[moved] += STEP;
+            self.evaluator.point(Quantity::Hessian, &u, &mut ahead);
+            u[moved] -= 2.0 * STEP;
+            self.evaluator.point(Quantity::Hessian, &u, &mut behind);
+            for entry in (0..hessians.len()).filter(|entry| beyond[entry % inputs] == 0.0 && beyond[entry / inputs % inputs] == 0.0) {
+                let slope = (ahead[entry] - behind[entry]) / (2.0 * STEP * self.inputs[moved].radius);
+                hessians[entry] += directional(&[slope * self.unit(Quantity::Hessian, entry).0], &[beyond[moved]]);
+            }
+        }
+    }
+}
+
+/// A dot product in which a zero slope stays zero over an infinite distance.
+fn directional(slopes: &[f64], distances: &[f64]) -> f64 {
+    slopes.iter().zip(distances).filter(|&(&slope, _)| slope != 0.0).map(|(slope, distance)| slope * distance).sum()
+}

@@ -1,0 +1,258 @@
+//! Values and derivatives of an RBF net, for a block of rows or for one point.
+
+use std::sync::OnceLock;
+
+use fearless_simd::Simd;
+
+use super::Net;
+use crate::kernels::series::scratch_len;
+use crate::kernels::{AcrossCells, AcrossRows, BLOCK, Column, Lanes, vectorised};
+use crate::partition::{Rbf, softmax_numerators};
+use crate::polynomial::{Bank, Polynomial};
+
+/// What to compute at each point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quantity {
+    /// One number for each output.
+    Value,
+    /// For each output, one number for each input.
+    Gradient,
+    /// For each output, a symmetric matrix with a row for each input.
+    Hessian,
+    /// One weight for each cell.
+    Partition,
+}
+
+/// Vector operations in one cell's share of the softmax and the blend.
+const SOFTMAX_OPERATIONS: usize = 21;
+
+/// A net that is compiled for evaluation. Derivatives are compiled when they are first asked for.
+#[derive(Clone, Debug)]
+pub(crate) struct Evaluator {
+    net: Net<Rbf>,
+    /// One bank for each output.
+    values: Vec<Bank>,
+    first: OnceLock<Derivatives>,
+    second: OnceLock<Derivatives>,
+}
+
+/// A bank for each input, or for each pair `j ≤ i` of inputs.
+#[derive(Clone, Debug)]
+struct Derivatives {
+    logits: Vec<Bank>,
+    outputs: Vec<Vec<Bank>>,
+}
+
+impl Evaluator {
+    pub fn new(net: Net<Rbf>) -> Self {
+        let values = (0..net.outputs()).map(|output| differentiated(&net.polynomials, output, &[])).collect();
+        Self { net, values, first: OnceLock::new(), second: OnceLock::new() }
+    }
+
+    pub fn net(&self) -> &Net<Rbf> {
+        &self.net
+    }
+
+    /// Compiles now what the value at a single point needs.
+    pub fn prepare_point(&self) {
+        for bank in self.values.iter().chain([self.net.partition.bank()]) {
+            bank.groups();
+        }
+    }
+
+    /// Arithmetic operations for the values at one row of a batch, a fused one counted once.
+    pub fn operations(&self) -> usize {
+        let gates = self.net.partition.bank().operations() + SOFTMAX_OPERATIONS * self.net.cells();
+        self.values.iter().map(Bank::operations).sum::<usize>() + if self.net.cells() > 1 { gates } else { 0 }
+    }
+
+    /// Evaluates blocks of rows for as long as `exchange` supplies them. It is called with the input
+    /// columns to fill and the results of the block before, and answers whether there is another.
+    pub fn blocks(&self, quantity: Quantity, u: &mut [Column], out: &mut [Column], exchange: &mut dyn FnMut(&mut [Column], &[Column]) -> bool) {
+        vectorised!(simd => self.blocks_in::<AcrossRows<_>>(simd, quantity, u, out, exchange));
+    }
+
+    #[inline(always)]
+    fn blocks_in<L: Lanes>(&self, simd: L::Simd, quantity: Quantity, u: &mut [Column], out: &mut [Column], exchange: &mut dyn FnMut(&mut [Column], &[Column]) -> bool) {
+        let mut scratch = vec![L::splat(simd, 0.0); self.scratch_len::<L>(quantity, u.len())];
+        while exchange(u, out) {
+            for start in (0..BLOCK).step_by(L::LEN) {
+                for (lanes, column) in scratch.iter_mut().zip(&*u) {
+                    *lanes = L::load(simd, &column[start..]);
+                }
+                self.evaluate(simd, quantity, u.len(), &mut scratch, &mut out.as_flattened_mut()[start..]);
+            }
+        }
+    }
+
+    /// Evaluates one point, on the stack unless the net is very large.
+    #[inline]
+    pub fn point(&self, quantity: Quantity, u: &[f64], out: &mut [f64]) {
+        vectorised!(simd => self.point_in::<AcrossCells<_>>(simd, quantity, u, out));
+    }
+
+    #[inline(always)]
+    fn point_in<L: Lanes>(&self, simd: L::Simd, quantity: Quantity, u: &[f64], out: &mut [f64]) {
+        let mut evaluate = |scratch: &mut [L]| {
+            simd.vectorize(
+                #[inline(always)]
+                || {
+                    for (lanes, &u) in scratch.iter_mut().zip(u) {
+                        *lanes = L::splat(simd, u);
+                    }
+                    self.evaluate(simd, quantity, u.len(), scratch, out);
+                },
+            )
+        };
+        let zero = L::splat(simd, 0.0);
+        match self.scratch_len::<L>(quantity, u.len()) {
+            ..=20 => evaluate(&mut [zero; 20]),
+            ..=128 => on_stack::<L, 128>(zero, &mut evaluate),
+            ..=1536 => on_stack::<L, 1536>(zero, &mut evaluate),
+            len => evaluate(&mut vec![zero; len]),
+        }
+    }
+
+    #[inline(always)]
+    fn scratch_len<L: Lanes>(&self, quantity: Quantity, inputs: usize) -> usize {
+        let derivatives = if quantity == Quantity::Hessian { 3 * inputs + inputs * (inputs + 1) / 2 } else { 0 };
+        inputs + 2 * self.values[0].programs::<L>().len() + scratch_len(inputs) + derivatives
+    }
+
+    /// `scratch` starts with the inputs. Results are [`BLOCK`] apart across rows, and adjacent for a point.
+    #[inline(always)]
+    fn evaluate<L: Lanes>(&self, simd: L::Simd, quantity: Quantity, inputs: usize, scratch: &mut [L], out: &mut [f64]) {
+        let stride = if L::ACROSS_CELLS { 1 } else { BLOCK };
+        let units = self.values[0].programs::<L>().len();
+        let (u, rest) = scratch.split_at_mut(inputs);
+        let (numerators, rest) = rest.split_at_mut(units);
+        let (deviations, rest) = rest.split_at_mut(units);
+        let normaliser = L::splat(simd, 1.0) / softmax_numerators(simd, self.net.partition.bank(), u, numerators, rest);
+        if quantity == Quantity::Partition {
+            let mut lanes = [0.0; 64];
+            for (unit, &numerator) in numerators.iter().enumerate() {
+                if L::ACROSS_CELLS {
+                    (numerator * normaliser).store(&mut lanes);
+                    out[unit * L::LEN..].iter_mut().zip(&lanes[..L::LEN]).for_each(|(out, &weight)| *out = weight);
+                } else {
+                    (numerator * normaliser).store(&mut out[unit * stride..]);
+                }
+            }
+            return;
+        }
+        for (output, bank) in self.values.iter().enumerate() {
+            let mut sum = L::splat(simd, 0.0);
+            for (unit, program) in bank.programs::<L>().iter().enumerate() {
+                deviations[unit] = program.at(simd, u, rest);
+                sum = (numerators[unit] * deviations[unit]).add_cells_to(sum);
+            }
+            let value = sum * normaliser;
+            if quantity == Quantity::Value {
+                value.store_rows(&mut out[output * stride..]);
+                continue;
+            }
+            for deviation in deviations.iter_mut() {
+                *deviation = *deviation - value;
+            }
+            let blend = Blend { simd, u, numerators, deviations, normaliser, output };
+            if quantity == Quantity::Gradient {
+                for input in 0..inputs {
+                    blend.slope(self.first(), input, rest).store_rows(&mut out[(output * inputs + input) * stride..]);
+                }
+            } else {
+                blend.hessian(self.first(), self.second(), rest, &mut out[output * inputs * inputs * stride..], stride);
+            }
+        }
+    }
+
+    fn first(&self) -> &Derivatives {
+        self.first.get_or_init(|| self.derivatives((0..self.net.inputs()).map(|i| vec![i]).collect()))
+    }
+
+    fn second(&self) -> &Derivatives {
+        self.second.get_or_init(|| self.derivatives((0..self.net.inputs()).flat_map(|i| (0..=i).map(move |j| vec![i, j])).collect()))
+    }
+
+    fn derivatives(&self, orders: Vec<Vec<usize>>) -> Derivatives {
+        let banks = |polynomials: &[Polynomial], output| orders.iter().map(|inputs| differentiated(polynomials, output, inputs)).collect();
+        let outputs = (0..self.net.outputs()).map(|output| banks(&self.net.polynomials, output)).collect();
+        Derivatives { logits: banks(self.net.partition.logits(), 0), outputs }
+    }
+}
+
+/// One output of each polynomial, differentiated once in each of `inputs`.
+fn differentiated(polynomials: &[Polynomial], output: usize, inputs: &[usize]) -> Bank {
+    let derivative = |polynomial: &Polynomial| inputs.iter().fold(polynomial.output(output), |p, &input| p.derivative(input));
+    Bank::new(polynomials.iter().map(derivative).collect(), 0.0)
+}
+
+/// A function of its own, so that small nets do not pay for a large stack frame.
+#[inline(never)]
+fn on_stack<L: Lanes, const LEN: usize>(zero: L, evaluate: &mut dyn FnMut(&mut [L])) {
+    evaluate(&mut [zero; LEN]);
+}
+
+/// One output at one set of lanes, ready to be differentiated.
+struct Blend<'a, L: Lanes> {
+    simd: L::Simd,
+    u: &'a [L],
+    numerators: &'a [L],
+    /// `p_a − y`.
+    deviations: &'a [L],
+    normaliser: L,
+    output: usize,
+}
+
+impl<L: Lanes> Blend<'_, L> {
+    /// `y_i = Σ φ (p_i + (p − y) l_i)`, for logits `l`.
+    #[inline(always)]
+    fn slope(&self, first: &Derivatives, input: usize, scratch: &mut [L]) -> L {
+        let mut sum = L::splat(self.simd, 0.0);
+        for unit in 0..self.numerators.len() {
+            let (polynomial, logit) = self.cell(first, input, unit, scratch);
+            sum = (self.numerators[unit] * self.deviations[unit].mul_add(logit, polynomial)).add_cells_to(sum);
+        }
+        sum * self.normaliser
+    }
+
+    /// `y_ij = Σ φ (p_ij + (p_i − y_i) l_j + (p_j − y_j) l_i + (p − y)(l_ij + l_i l_j))`.
+    #[inline(always)]
+    fn hessian(&self, first: &Derivatives, second: &Derivatives, scratch: &mut [L], out: &mut [f64], stride: usize) {
+        let inputs = self.u.len();
+        let (slopes, rest) = scratch.split_at_mut(inputs);
+        let (excess, rest) = rest.split_at_mut(inputs);
+        let (tilts, rest) = rest.split_at_mut(inputs);
+        let (sums, rest) = rest.split_at_mut(second.logits.len());
+        for (input, slope) in slopes.iter_mut().enumerate() {
+            *slope = self.slope(first, input, rest);
+        }
+        sums.fill(L::splat(self.simd, 0.0));
+        for unit in 0..self.numerators.len() {
+            for i in 0..inputs {
+                let (polynomial, logit) = self.cell(first, i, unit, rest);
+                (excess[i], tilts[i]) = (polynomial - slopes[i], logit);
+                for j in 0..=i {
+                    let pair = i * (i + 1) / 2 + j;
+                    let (polynomial, logit) = self.cell(second, pair, unit, rest);
+                    let curvature = self.deviations[unit].mul_add(tilts[i].mul_add(tilts[j], logit), polynomial);
+                    let term = excess[i].mul_add(tilts[j], excess[j].mul_add(tilts[i], curvature));
+                    sums[pair] = (self.numerators[unit] * term).add_cells_to(sums[pair]);
+                }
+            }
+        }
+        for i in 0..inputs {
+            for j in 0..inputs {
+                let pair = i.max(j) * (i.max(j) + 1) / 2 + i.min(j);
+                (sums[pair] * self.normaliser).store_rows(&mut out[(i * inputs + j) * stride..]);
+            }
+        }
+    }
+
+    /// One derivative of a cell's polynomial and of its logit.
+    #[inline(always)]
+    fn cell(&self, derivatives: &Derivatives, which: usize, unit: usize, scratch: &mut [L]) -> (L, L) {
+        let polynomial = &derivatives.outputs[self.output][which].programs::<L>()[unit];
+        let logit = &derivatives.logits[which].programs::<L>()[unit];
+        (polynomial.at(self.simd, self.u, scratch), logit.at(self.simd, self.u, scratch))
+    }
+}

@@ -1,0 +1,67 @@
+//! A partition with one polynomial for each cell, in scaled inputs and outputs.
+
+mod evaluator;
+
+use std::ops::Range;
+
+use crate::partition::Partition;
+use crate::polynomial::Polynomial;
+
+pub use evaluator::Quantity;
+pub(crate) use evaluator::Evaluator;
+
+/// `y(u) = Σ_a φ_a(u) · p_a(u)`.
+#[derive(Clone, Debug)]
+pub(crate) struct Net<P> {
+    pub partition: P,
+    pub polynomials: Vec<Polynomial>,
+}
+
+impl<P: Partition> Net<P> {
+    pub fn cells(&self) -> usize {
+        self.polynomials.len()
+    }
+
+    pub fn inputs(&self) -> usize {
+        self.polynomials[0].terms.inputs()
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.polynomials[0].coefficients.len()
+    }
+
+    /// Basis functions of all cells together.
+    pub fn n_terms(&self) -> usize {
+        self.polynomials.iter().map(|polynomial| polynomial.terms.len()).sum()
+    }
+
+    /// The parameters that bear on one output.
+    pub fn unknowns(&self) -> usize {
+        self.n_terms() + self.partition.n_params()
+    }
+
+    /// Every trained number.
+    pub fn n_params(&self) -> usize {
+        self.n_terms() * self.outputs() + self.partition.n_params()
+    }
+
+    /// Where each cell's terms stand among all terms.
+    pub fn spans(&self) -> Vec<Range<usize>> {
+        let mut end = 0;
+        let span = |polynomial: &Polynomial| {
+            end += polynomial.terms.len();
+            end - polynomial.terms.len()..end
+        };
+        self.polynomials.iter().map(span).collect()
+    }
+
+    /// One output's coefficients, cell after cell.
+    pub fn coefficients(&self, output: usize) -> Vec<f64> {
+        self.polynomials.iter().flat_map(|polynomial| &polynomial.coefficients[output]).copied().collect()
+    }
+
+    pub fn set_coefficients(&mut self, output: usize, values: impl IntoIterator<Item = f64>) {
+        let slots = self.polynomials.iter_mut().flat_map(|polynomial| &mut polynomial.coefficients[output]);
+        slots.zip(values).for_each(|(slot, value)| *slot = value);
+    }
+}

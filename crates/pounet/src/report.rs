@@ -1,0 +1,182 @@
+//! What a fit achieved, and how that was measured.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Why a fit ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum StopReason {
+    /// The tolerance was met.
+    Tolerance,
+    /// Larger models did no better, and what is left looks like noise or rounding.
+    NoiseFloor,
+    /// Larger models did no better, but what is left is not noise: more rows would help.
+    TooFewRows,
+    /// The model may have no more parameters.
+    MaxParams,
+    /// The given cells or degree allow no better model.
+    FixedSize,
+    /// The time limit passed.
+    TimeLimit,
+    /// The progress callback asked to stop.
+    Stopped,
+}
+
+impl StopReason {
+    /// The name that files and scripts see.
+    pub fn name(self) -> &'static str {
+        self.words().0
+    }
+
+    fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Tolerance => ("tolerance", "the tolerance was met"),
+            Self::NoiseFloor => ("noise_floor", "larger models did no better, and what is left looks like noise"),
+            Self::TooFewRows => ("too_few_rows", "the rows support no better model; more rows would help"),
+            Self::MaxParams => ("max_params", "the model reached max_params"),
+            Self::FixedSize => ("fixed_size", "the given cells or degree allow no better model"),
+            Self::TimeLimit => ("time_limit", "the time limit passed"),
+            Self::Stopped => ("stopped", "the fit was stopped"),
+        }
+    }
+}
+
+/// The reason as a clause of a sentence.
+impl fmt::Display for StopReason {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.words().1)
+    }
+}
+
+/// Which rows the reported errors come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Validation {
+    /// Rows that were set aside while the model was grown.
+    Holdout,
+    /// Every row, predicted by a model that was grown without it.
+    CrossValidation,
+    /// The rows that were trained on, which say nothing of other points.
+    TrainingRows,
+}
+
+/// The rows as a phrase of a sentence.
+impl fmt::Display for Validation {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Holdout => "held-out rows",
+            Self::CrossValidation => "cross-validation",
+            Self::TrainingRows => "the training rows (not validated)",
+        })
+    }
+}
+
+/// The measure of error that a tolerance bounds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Norm {
+    /// The root of the weighted mean of the squares.
+    #[default]
+    Rms,
+    /// The worst row.
+    Max,
+}
+
+impl std::str::FromStr for Norm {
+    type Err = crate::Error;
+
+    fn from_str(name: &str) -> crate::Result<Self> {
+        match name {
+            "rms" => Ok(Self::Rms),
+            "max" => Ok(Self::Max),
+            _ => Err(crate::Error::Invalid(format!("norm must be rms or max, not {name:?}"))),
+        }
+    }
+}
+
+/// The errors of one output.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct OutputReport {
+    /// The output's name.
+    pub name: String,
+    /// RMS error, scaled as the tolerance is.
+    pub error: f64,
+    /// The largest error, scaled as the tolerance is.
+    pub max_error: f64,
+    /// RMS error in the output's units.
+    pub abs_error: f64,
+    /// The largest error in the output's units.
+    pub abs_max_error: f64,
+}
+
+impl OutputReport {
+    /// The largest scaled RMS error and the largest scaled error among outputs.
+    pub(crate) fn worst(outputs: &[Self]) -> (f64, f64) {
+        outputs.iter().fold((0.0, 0.0), |(rms, max), output| (output.error.max(rms), output.max_error.max(max)))
+    }
+}
+
+/// The outcome of a fit.
+///
+/// Scaled errors are divided by the output's standard deviation, unless `atol` was given without
+/// `tol`: then they are in the output's units.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// Whether every output met the tolerance.
+    pub converged: bool,
+    /// Why the fit ended.
+    pub stop_reason: StopReason,
+    /// The scaled RMS error of the worst output.
+    pub error: f64,
+    /// The largest scaled error of any output.
+    pub max_error: f64,
+    /// The errors of each output.
+    pub outputs: Vec<OutputReport>,
+    /// The relative tolerance in force.
+    pub tol: Option<f64>,
+    /// The absolute tolerance in force, for each output.
+    pub atol: Option<Vec<f64>>,
+    /// The measure that the tolerances bound.
+    pub norm: Norm,
+    /// Which rows the errors come from.
+    pub validation: Validation,
+    /// Rows that the model was fitted to.
+    pub rows: usize,
+    /// Rows that were left out because a value was missing.
+    pub dropped_rows: usize,
+    /// Every trained number, the partition's included.
+    pub n_params: usize,
+    /// Cells of the partition.
+    pub cells: usize,
+    /// The highest total degree of any cell.
+    pub degree: usize,
+    /// Wall time of the fit.
+    pub seconds: f64,
+}
+
+/// A few lines for a person to read.
+impl fmt::Display for Report {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { rows, n_params, cells, degree, seconds, .. } = self;
+        writeln!(formatter, "{}: {}", if self.converged { "converged" } else { "not converged" }, self.stop_reason)?;
+        write!(formatter, "{n_params} parameters, {cells} {}, degree up to {degree}, ", if *cells == 1 { "cell" } else { "cells" })?;
+        write!(formatter, "from {rows} rows in {seconds:.2} s")?;
+        if self.dropped_rows > 0 {
+            write!(formatter, "; rows dropped for missing values: {}", self.dropped_rows)?;
+        }
+        write!(formatter, "\nerrors on {}:", self.validation)?;
+        for output in &self.outputs {
+            write!(formatter, "\n  {}: RMS {:.2e}, max {:.2e}", output.name.escape_debug(), output.abs_error, output.abs_max_error)?;
+            if self.tol.is_some() {
+                write!(formatter, " (relative: {:.2e}, {:.2e})", output.error, output.max_error)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,203 @@
+//! The design matrix of a net, one block of rows at a time.
+
+use std::ops::Range;
+
+use faer::linalg::matmul::{matmul, triangular};
+use faer::{Accum, ColMut, ColRef, Mat, MatMut, MatRef, Par};
+use triangular::BlockStructure;
+
+use super::rows::{RowBlock, Rows};
+use super::watch::Watched;
+use crate::kernels::{BLOCK, Block, Column, dot, product};
+use crate::net::Net;
+use crate::partition::Partition;
+use crate::threads;
+
+/// Multiplications below which a second thread costs more than it saves.
+const WORTH_A_THREAD: usize = 400_000;
+
+/// A least-squares problem, apart from the net that is to solve it.
+#[derive(Clone)]
+pub(crate) struct Problem<'a> {
+    pub rows: &'a Rows,
+    /// For each output, the expected square of a residual, which sets the ridge.
+    pub variance: Vec<f64>,
+    /// For each output, a loss that is small enough.
+    pub enough: Vec<f64>,
+    /// Whether the tolerance is beyond what normal equations alone can reach.
+    pub precise: bool,
+    pub go_on: &'a (dyn Fn() -> Watched<()> + Sync),
+}
+
+impl Problem<'_> {
+    /// Visits every block with its design loaded, and merges the results in a fixed order.
+    /// `extra` columns follow the basis, and `work` counts multiplications a row.
+    pub(super) fn pass<P: Partition, T: Send>(
+        &self,
+        net: &Net<P>,
+        (extra, work): (usize, usize),
+        start: impl Fn() -> T + Sync,
+        visit: impl Fn(&mut T, &mut Design<'_, P>) + Sync,
+        merge: impl Fn(T, T) -> T + Sync,
+    ) -> Watched<T> {
+        let blocks = self.rows.blocks();
+        // Each part pays for a matrix of its own, so it gets several blocks.
+        let parts = if self.rows.len() * work < WORTH_A_THREAD { 1 } else { (blocks / 8).clamp(2, 32) };
+        let negligible = crate::knob("NEGL", 1e-7) * self.variance.iter().fold(1.0, |least, &v| v.min(least)).sqrt();
+        let map = |blocks: Range<usize>| {
+            let (mut design, mut result) = (Design::new(net, extra, self.rows.block(0)), start());
+            for block in blocks {
+                (self.go_on)()?;
+                design.load(self.rows.block(block), negligible);
+                visit(&mut result, &mut design);
+            }
+            Ok(result)
+        };
+        threads::reduce(0..blocks, parts, &map, &|left, right| Ok(merge(left?, right?)))
+    }
+}
+
+/// The weighted basis functions at one block of rows. Cells with no weight there are skipped.
+pub(super) struct Design<'a, P> {
+    net: &'a Net<P>,
+    spans: Vec<Range<usize>>,
+    pub rows: RowBlock<'a>,
+    weights: Block,
+    pulls: Block,
+    local: Block,
+    active: Vec<bool>,
+    /// The basis, then whatever a pass adds.
+    pub columns: Block,
+    /// The columns that are up to date, in order. The others stand for zero.
+    pub runs: Vec<Range<usize>>,
+}
+
+impl<'a, P: Partition> Design<'a, P> {
+    fn new(net: &'a Net<P>, extra: usize, rows: RowBlock<'a>) -> Self {
+        let (weights, pulls, local) = (Block::zeros(net.cells()), Block::zeros(net.cells()), Block::zeros(net.inputs()));
+        let columns = Block::zeros(net.n_terms() + extra);
+        Self { net, spans: net.spans(), rows, weights, pulls, local, active: vec![false; net.cells()], columns, runs: Vec::new() }
+    }
+
+    fn load(&mut self, rows: RowBlock<'a>, negligible: f64) {
+        self.rows = rows;
+        self.runs.clear();
+        self.net.partition.weights(rows.u, &mut self.weights);
+        for (cell, polynomial) in self.net.polynomials.iter().enumerate() {
+            let (weight, span) = (&self.weights[cell], self.spans[cell].clone());
+            self.active[cell] = weight.iter().any(|&weight| weight > negligible);
+            if self.active[cell] {
+                polynomial.frame.localise(rows.u, &mut self.local);
+                self.columns[span.start] = product(weight, rows.root_weight);
+                polynomial.terms.fill(&self.local, &mut self.columns[span.clone()]);
+                self.mark(span);
+            }
+        }
+    }
+
+    /// Adds columns to those that are up to date.
+    pub fn mark(&mut self, columns: Range<usize>) {
+        match self.runs.last_mut() {
+            Some(last) if last.end == columns.start => last.end = columns.end,
+            _ => self.runs.push(columns),
+        }
+    }
+
+    /// The weighted data of one output.
+    pub fn target(&self, output: usize) -> Column {
+        product(&self.rows.y[output], self.rows.root_weight)
+    }
+
+    /// The weighted residual of one output. Leaves each cell's share of the fit in `pulls`.
+    pub fn residual(&mut self, output: usize, coefficients: &[f64]) -> Column {
+        let mut residual = self.target(output);
+        for (cell, span) in self.spans.iter().enumerate().filter(|&(cell, _)| self.active[cell]) {
+            let (basis, coefficients) = (self.columns.matrix().subcols(span.start, span.len()), ColRef::from_slice(&coefficients[span.clone()]));
+            matmul(ColMut::from_slice_mut(&mut self.pulls[cell]), Accum::Replace, basis, coefficients, 1.0, Par::Seq);
+            residual.iter_mut().zip(&self.pulls[cell]).for_each(|(residual, share)| *residual -= share);
+        }
+        residual
+    }
+
+    /// Puts the derivatives of one output in the partition's parameters after the basis, and
+    /// returns its residual. The pull of a cell is `φ_a (p_a − y)`.
+    pub fn append_jacobian(&mut self, output: usize, coefficients: &[f64]) -> Column {
+        let (target, residual) = (self.target(output), self.residual(output, coefficients));
+        for cell in (0..self.net.cells()).filter(|&cell| self.active[cell]) {
+            let (pull, weight) = (&mut self.pulls[cell], &self.weights[cell]);
+            for row in 0..BLOCK {
+                pull[row] -= weight[row] * (target[row] - residual[row]);
+            }
+        }
+        let (start, len) = (coefficients.len(), self.net.partition.n_params());
+        if len > 0 {
+            for written in self.net.partition.jacobian(self.rows.u, &self.pulls, &self.active, &mut self.columns[start..start + len]) {
+                self.mark(start + written.start..start + written.end);
+            }
+        }
+        residual
+    }
+
+    /// Adds the product of each column with `column` to `sums`.
+    pub fn add_products(&self, column: &Column, sums: &mut [f64]) {
+        for run in &self.runs {
+            let (sums, columns) = (ColMut::from_slice_mut(&mut sums[run.clone()]), self.columns.matrix().subcols(run.start, run.len()));
+            matmul(sums, Accum::Add, columns.transpose(), ColRef::from_slice(column), 1.0, Par::Seq);
+        }
+    }
+
+    /// Adds the lower triangle of the columns' Gram matrix, from row `first` down, to `gram`.
+    pub fn add_gram(&self, first: usize, mut gram: MatMut<'_, f64>) {
+        let columns = |run: &Range<usize>| self.columns.matrix().subcols(run.start, run.len());
+        for (index, run) in self.runs.iter().enumerate().filter(|(_, run)| run.end > first) {
+            let own = run.start.max(first)..run.end;
+            let mut rows = gram.as_mut().subrows_mut(own.start - first, own.len());
+            for earlier in self.runs[..index].iter().chain([&(run.start..own.start)]).filter(|earlier| !earlier.is_empty()) {
+                matmul(rows.as_mut().subcols_mut(earlier.start, earlier.len()), Accum::Add, columns(&own).transpose(), columns(earlier), 1.0, Par::Seq);
+            }
+            add_lower_gram(rows.subcols_mut(own.start, own.len()), columns(&own), 1.0);
+        }
+    }
+
+    /// Sets `out` to the columns times the transpose of a lower triangular matrix.
+    pub fn transform(&self, lower: MatRef<'_, f64>, out: &mut Block) {
+        out.fill([0.0; BLOCK]);
+        for run in &self.runs {
+            let columns = self.columns.matrix().subcols(run.start, run.len());
+            let (diagonal, below) = lower.submatrix(run.start, run.start, lower.nrows() - run.start, run.len()).split_at_row(run.len());
+            let (own, later) = out.matrix_mut().get_mut(.., run.start..).split_at_col_mut(run.len());
+            let (full, upper) = (BlockStructure::Rectangular, BlockStructure::TriangularUpper);
+            triangular::matmul(own, full, Accum::Add, columns, full, diagonal.transpose(), upper, 1.0, Par::Seq);
+            matmul(later, Accum::Add, columns, below.transpose(), 1.0, Par::Seq);
+        }
+    }
+}
+
+/// Adds `factor · columnsᵀ · columns` to the lower triangle of `gram`.
+pub(super) fn add_lower_gram(gram: MatMut<'_, f64>, columns: MatRef<'_, f64>, factor: f64) {
+    let full = BlockStructure::Rectangular;
+    triangular::matmul(gram, BlockStructure::TriangularLower, Accum::Add, columns.transpose(), full, columns, full, factor, Par::Seq);
+}
+
+pub(super) fn sum_of(mut left: Mat<f64>, right: Mat<f64>) -> Mat<f64> {
+    left += right;
+    left
+}
+
+/// For each term, the share of the net's loss that moving its coefficient alone would remove.
+pub(crate) fn correlations<P: Partition>(problem: &Problem<'_>, net: &Net<P>) -> Watched<Vec<f64>> {
+    let (terms, outputs) = (net.n_terms(), net.outputs());
+    let coefficients: Vec<_> = (0..outputs).map(|output| net.coefficients(output)).collect();
+    let visit = |sums: &mut Mat<f64>, design: &mut Design<'_, P>| {
+        for (output, coefficients) in coefficients.iter().enumerate() {
+            let residual = design.residual(output, coefficients);
+            design.add_products(&residual, sums.col_as_slice_mut(output));
+        }
+        for term in design.runs.iter().cloned().flatten() {
+            sums[(term, outputs)] += dot(&design.columns[term], &design.columns[term]);
+        }
+    };
+    let sums = problem.pass(net, (0, 8 * terms), || Mat::zeros(terms, outputs + 1), visit, sum_of)?;
+    let gain = |term: usize| (0..outputs).map(|output| sums[(term, output)].powi(2) / problem.variance[output]).sum::<f64>();
+    Ok((0..terms).map(|term| gain(term) / (sums[(term, outputs)] + f64::MIN_POSITIVE)).collect())
+}

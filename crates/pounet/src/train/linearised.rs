@@ -1,0 +1,62 @@
+//! The loss as a quadratic in the partition's parameters, with the coefficients projected out.
+
+use faer::{Col, ColRef, Mat};
+
+use super::design::{Design, Problem, add_lower_gram, sum_of};
+use super::linear::Solved;
+use super::watch::Watched;
+use crate::partition::Partition;
+
+/// A step `s` changes the joint loss by about `sᵀ · curvature · s − 2 · descent · s`.
+pub(super) struct Linearised {
+    /// Its lower triangle. This is Kaufman's approximation, which is exact at zero residual.
+    pub curvature: Mat<f64>,
+    pub descent: Col<f64>,
+}
+
+impl Linearised {
+    /// Sums the outputs with the given weights.
+    pub fn new<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, emphasis: &[f64]) -> Watched<Self> {
+        let params = solved.net.partition.n_params();
+        let mut joint = Self { curvature: Mat::zeros(params, params), descent: Col::zeros(params) };
+        for (output, &emphasis) in emphasis.iter().enumerate() {
+            let (own, _) = Self::of_output(problem, solved, output)?;
+            joint.curvature += own.curvature * emphasis;
+            joint.descent += own.descent * emphasis;
+        }
+        Ok(joint)
+    }
+
+    /// The fall of the loss that the quadratic predicts for a step.
+    pub fn gain(&self, step: &Col<f64>) -> f64 {
+        let below = |j: usize| self.curvature.col(j).get(j + 1..).transpose() * step.get(j + 1..);
+        (0..step.nrows()).map(|j| step[j] * (2.0 * (self.descent[j] - below(j)) - self.curvature[(j, j)] * step[j])).sum()
+    }
+
+    /// The quadratic of one output, and `L⁻¹AᵀJ` for its basis `A`, Jacobian `J` and factor `L`.
+    pub fn of_output<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, output: usize) -> Watched<(Self, Mat<f64>)> {
+        let (net, system) = (&solved.net, &solved.systems[output]);
+        let (terms, params) = (net.n_terms(), net.partition.n_params());
+        let coefficients = net.coefficients(output);
+        let visit = |gram: &mut Mat<f64>, design: &mut Design<'_, P>| {
+            design.columns[terms + params] = design.append_jacobian(output, &coefficients);
+            design.mark(terms + params..terms + params + 1);
+            design.add_gram(terms, gram.as_mut());
+        };
+        let start = || Mat::zeros(params + 1, terms + params + 1);
+        let gram = problem.pass(net, (params + 1, (terms + params) * (params + 16)), start, visit, sum_of)?;
+        crate::count(problem.rows.len() * params * (2 * terms + params));
+
+        // The last column is the residual's. It corrects for coefficients that are not quite the best.
+        let mut cross = gram.subcols(0, terms).transpose().to_owned();
+        let mut slope = cross.col_mut(params);
+        slope -= system.ridge.as_diagonal() * ColRef::from_slice(&coefficients);
+        system.factor.whiten(cross.as_mut());
+        let mut complement = gram.subcols(terms, params + 1).to_owned();
+        add_lower_gram(complement.as_mut(), cross.as_ref(), -1.0);
+        let descent = complement.row(params).subcols(0, params).transpose().to_owned();
+        complement.truncate(params, params);
+        cross.truncate(terms, params);
+        Ok((Self { curvature: complement, descent }, cross))
+    }
+}
