@@ -30,10 +30,6 @@ impl Errors {
         }
     }
 
-    pub fn weight(&self) -> f64 {
-        self.weight
-    }
-
     pub fn rms(&self) -> f64 {
         (self.squares / self.weight).sqrt()
     }

@@ -2,6 +2,7 @@
 
 mod enrich;
 mod errors;
+mod levels;
 mod options;
 mod plan;
 mod sample;

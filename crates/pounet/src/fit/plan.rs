@@ -24,6 +24,7 @@ pub(super) struct Plan {
     pub metric: Metric,
     /// For each input, the highest degree that its distinct values can determine.
     pub caps: Vec<u8>,
+    pub dividers: Vec<Vec<f64>>,
     pub scatter: Vec<f64>,
     pub seed: u64,
     max_params: usize,
@@ -48,6 +49,7 @@ impl Plan {
             degree: options.degree,
             metric: options.metric.unwrap_or_else(|| default_metric(varying, rows)),
             caps: table.levels.iter().map(|levels| (levels - 1).min(MAX_DEGREE) as u8).collect(),
+            dividers: table.dividers.clone(),
             scatter: table.scatter.clone(),
             seed: options.seed,
             max_params: options.max_params.unwrap_or(usize::MAX),

@@ -18,11 +18,13 @@ use crate::train::{INITIAL_DAMPING, Rows, Watched};
 const ROUNDING: f64 = 2e-15;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Move {
+pub(super) enum Move {
     Enrich,
     Split(Cut),
     /// More steps at the same size.
     Polish,
+    /// Twice the size, whether it helps or not: a wave shows no gain until it is resolved.
+    Leap,
 }
 
 const MOVES: [Move; 4] = [Move::Enrich, Move::Split(Cut::Steepest), Move::Split(Cut::Longest), Move::Polish];
@@ -46,6 +48,7 @@ pub(super) struct Search<'a> {
     /// How often every move has failed since the best net was found.
     setbacks: usize,
     rows_per_unknown: f64,
+    improvements: usize,
     stuck: bool,
 }
 
@@ -65,6 +68,7 @@ impl<'a> Search<'a> {
             failed: Vec::new(),
             setbacks: 0,
             rows_per_unknown: knob("RPU", 6.0),
+            improvements: 0,
             stuck: false,
         };
         search.set_aim(aim);
@@ -77,6 +81,11 @@ impl<'a> Search<'a> {
 
     pub fn best(&self) -> &Stage {
         &self.best
+    }
+
+    /// How often a better net has been found.
+    pub fn improvements(&self) -> usize {
+        self.improvements
     }
 
     pub fn aim(&self) -> f64 {
@@ -136,7 +145,7 @@ impl<'a> Search<'a> {
         let log_error = |(output, goal): (usize, &f64)| {
             let errors = &stage.errors[output];
             // The worst row is too erratic to steer by alone.
-            let error = (errors.rms() * self.plan.measure(errors)).sqrt();
+            let error = (stage.at_rows[output] * self.plan.measure(errors)).sqrt();
             error.hypot(0.5 * goal * error / self.plan.measure(errors).max(1e-300)).max(1e-300).ln()
         };
         let chance = if self.plan.validate { knob("PEN", 0.5) * stage.net.unknowns() as f64 / self.rows.len() as f64 } else { 0.0 };
@@ -144,12 +153,12 @@ impl<'a> Search<'a> {
     }
 
     fn rate(&self, stage: &Stage) -> f64 {
-        let size = |stage: &Stage| stage.net.unknowns() as f64 + knob("SIZE0", 10.0);
+        let size = |stage: &Stage| stage.net.n_terms() as f64 + knob("GW", 1.5) * (stage.net.unknowns() - stage.net.n_terms()) as f64 + knob("SIZE0", 10.0);
         (self.merit(&self.current) - self.merit(stage)) / (size(stage) / size(&self.current)).ln().max(knob("MINLOG", 0.15))
     }
 
     /// Tries one move, or several while the net is small, and keeps the best result.
-    pub fn round(&mut self, go_on: GoOn<'_>) -> Watched<()> {
+    pub fn round(&mut self, go_on: GoOn<'_>) -> Watched<Option<Move>> {
         let mut extents = survey(&self.current.net.partition, &self.rows, &self.current.squares);
         let net = reframe(&self.current.net, &mut extents, self.plan.cells.is_none());
         let moves = self.next_moves(&net);
@@ -169,14 +178,25 @@ impl<'a> Search<'a> {
             self.rates[index(kind)] = self.rates[index(kind)] * knob("AGE", 1.15) + knob("AGE0", 0.1);
         }
         let pays = |stage: &Stage| self.merit(stage) < self.merit(&self.current) - knob("PAYS", 0.03) || self.meets_goal(stage) || !self.complete();
-        let stages = results.iter().filter_map(|(_, stage)| stage.as_ref()).filter(|stage| pays(stage));
-        match stages.max_by(|a, b| self.meets_goal(a).cmp(&self.meets_goal(b)).then(self.rate(a).total_cmp(&self.rate(b)))) {
-            Some(winner) => self.adopt(winner.clone()),
-            None => {
-                self.failed.extend(results);
-                if self.next_moves(&net).is_empty() {
-                    self.recover();
-                }
+        let stages = results.iter().filter_map(|(kind, stage)| Some((*kind, stage.as_ref()?))).filter(|(_, stage)| pays(stage));
+        if let Some((kind, winner)) = stages.max_by(|(_, a), (_, b)| self.meets_goal(a).cmp(&self.meets_goal(b)).then(self.rate(a).total_cmp(&self.rate(b)))) {
+            self.adopt(winner.clone());
+            self.trim(go_on)?;
+            return Ok(Some(kind));
+        }
+        self.failed.extend(results);
+        if self.next_moves(&net).is_empty() { self.recover(&net, &extents, go_on) } else { Ok(None) }
+    }
+
+    /// Gives up terms for as long as the net is well within its goal.
+    fn trim(&mut self, go_on: GoOn<'_>) -> Watched<()> {
+        let slack = |output: usize| (knob("TSLACK", 0.85) * self.goal[output] / self.error(&self.best, output).max(1e-100)).powi(2);
+        let slack: Vec<f64> = (0..self.goal.len()).map(slack).collect();
+        if self.reached_goal() && self.plan.degree.is_none() && slack.iter().all(|&slack| slack > 1.3) {
+            let trimmed = self.bench(self.best.net.unknowns(), go_on).trim(&self.best, &slack)?;
+            if let Some(stage) = trimmed.filter(|stage| self.meets_goal(stage)) {
+                if knob("TRACE", 0.0) > 0.0 { eprintln!("trim to {} {:.2e}", stage.net.unknowns(), stage.errors[0].rms()); }
+                self.best = stage;
             }
         }
         Ok(())
@@ -188,6 +208,7 @@ impl<'a> Search<'a> {
             Move::Enrich => self.plan.degree.is_none() && self.complete(),
             Move::Split(cut) => may_split && (cut == Cut::Longest || net.inputs() > 1 && net.n_terms() > net.cells()),
             Move::Polish => net.cells() > 1 && self.complete(),
+            Move::Leap => false,
         };
         let mut moves: Vec<Move> = MOVES.into_iter().filter(applies).filter(|kind| self.failed.iter().all(|(failed, _)| failed != kind)).collect();
         moves.sort_by(|&a, &b| self.rates[index(b)].total_cmp(&self.rates[index(a)]));
@@ -195,16 +216,16 @@ impl<'a> Search<'a> {
             moves.retain(|&kind| kind != Move::Polish);
         }
         let size = net.unknowns() as f64;
-        moves.truncate(if size < knob("RACE3", 60.0) { 3 } else if size < knob("RACE2", 120.0) { 2 } else { 1 });
+        moves.truncate(if size == 1.0 { 1 } else if size < knob("RACE3", 60.0) { 3 } else if size < knob("RACE2", 120.0) { 2 } else { 1 });
         moves
     }
 
     fn attempt(&self, kind: Move, net: &Net<Rbf>, extents: &[Extent], go_on: GoOn<'_>) -> Watched<Option<Stage>> {
-        let steps = knob("STEPS", 8.0) as usize;
-        let boldness = 1 + self.setbacks.min(3);
+        let steps = knob("STEPS", 30.0) as usize;
+        let boldness = 1 + self.setbacks.min(2);
         let stage = match kind {
             Move::Enrich => {
-                let layers = if net.cells() == 1 && net.n_terms() > 1 { 2.max(net.polynomials[0].terms.degree() / 4) } else { knob("LAYERS", 1.0) as usize };
+                let layers = if net.cells() == 1 && net.n_terms() > 1 { 2.max(net.polynomials[0].terms.degree() / 4) } else if net.n_terms() == 1 && self.setbacks == 0 { 1 } else { knob("LAYERS", 2.0) as usize };
                 let Some(wider) = enrich::candidates(net, extents, &self.plan.caps, layers * boldness) else { return Ok(None) };
                 let wanted = ((net.n_terms() as f64 * knob("GROW", 2.0)) as usize).max(32 * boldness + net.inputs());
                 let room = (self.plan.affordable_terms(net, net.cells()) * 5 / 4 + 32).min(self.plan.determinable_terms(net, self.rows.len()));
@@ -214,7 +235,7 @@ impl<'a> Search<'a> {
                 }
                 let bench = self.bench(net.unknowns() + max_terms - net.n_terms(), go_on);
                 let enriched = enrich::screen(&bench.problem(&self.current), net, wider, max_terms)?;
-                bench.train(&self.current, enriched, true, knob("ESTEPS", 6.0) as usize)?
+                bench.train(&self.current, enriched, true, knob("ESTEPS", 30.0) as usize)?
             }
             Move::Split(cut) => {
                 let room = self.plan.max_cells(net, self.rows.len()) - net.cells();
@@ -230,9 +251,37 @@ impl<'a> Search<'a> {
                 let grown = split(net, extents, &cells, cut, &self.rows, &self.current.squares);
                 self.bench(grown.unknowns(), go_on).train(&self.current, grown, false, steps)?
             }
+            Move::Leap => {
+                let Some(grown) = self.doubled(net, extents) else { return Ok(None) };
+                self.bench(grown.unknowns(), go_on).accept(&self.current, grown)?
+            }
             Move::Polish => self.bench(net.unknowns(), go_on).train(&self.current, net.clone(), false, 2 * steps)?,
         };
         Ok(Some(stage))
+    }
+
+    fn doubled(&self, net: &Net<Rbf>, extents: &[Extent]) -> Option<Net<Rbf>> {
+        let fits = |grown: &Net<Rbf>| grown.n_terms() <= self.plan.affordable_terms(grown, grown.cells()).min(self.plan.determinable_terms(grown, self.rows.len()) * 3 / 4);
+        let degree = net.polynomials.iter().map(|polynomial| polynomial.terms.degree()).max().unwrap_or_default();
+        let may_split = 2 * net.cells() <= self.plan.max_cells(net, self.rows.len());
+        let grown = if self.plan.degree.is_some() || degree >= knob("LEAPDEG", 24.0) as usize && may_split {
+            let cells = worst_cells(extents, 4.0, 0.99, usize::MAX);
+            may_split.then(|| split(net, extents, &cells, Cut::Longest, &self.rows, &self.current.squares))
+        } else {
+            (1..).map_while(|layers| enrich::candidates(net, extents, &self.plan.caps, layers)).take(64).find(|wider| wider.n_terms() >= 2 * net.n_terms() + 16)
+        };
+        grown.filter(fits)
+    }
+
+    /// Makes a move that another search chose, unless it does harm.
+    pub fn follow(&mut self, kind: Move, go_on: GoOn<'_>) -> Watched<()> {
+        let mut extents = survey(&self.current.net.partition, &self.rows, &self.current.squares);
+        let net = reframe(&self.current.net, &mut extents, self.plan.cells.is_none());
+        let harmless = |stage: &Stage| self.merit(stage) < self.merit(&self.current) + knob("HARM", 0.1) || !self.complete() || kind == Move::Leap;
+        if let Some(stage) = self.attempt(kind, &net, &extents, go_on)?.filter(|stage| self.merit(stage).is_finite() && harmless(stage)) {
+            self.adopt(stage);
+        }
+        Ok(())
     }
 
     fn bench<'b>(&'b self, unknowns: usize, go_on: GoOn<'b>) -> Bench<'b> {
@@ -246,31 +295,39 @@ impl<'a> Search<'a> {
         let gain = self.merit(&self.best) - self.merit(&stage);
         if gain > 0.0 || self.meets_goal(&stage) || !self.complete() {
             self.best = stage.clone();
+            self.improvements += 1;
         }
         if gain > knob("RESET", 0.1) {
             self.setbacks = 0;
+            if self.best.structure > 5.0 * STRUCTURE { self.rows_per_unknown = knob("RPU", 6.0); }
         }
         self.current = stage;
     }
 
     /// Every move failed. Goes on from the least bad, with bolder moves and more rows, or gives up.
-    fn recover(&mut self) {
+    fn recover(&mut self, net: &Net<Rbf>, extents: &[Extent], go_on: GoOn<'_>) -> Watched<Option<Move>> {
         self.setbacks += 1;
-        let sampled_all = self.rows_per_unknown * (self.current.net.unknowns() as f64 + knob("ROWS0", 60.0)) >= self.rows.len() as f64;
-        if !sampled_all {
+        let size = self.current.net.unknowns();
+        let unresolved = self.current.structure > STRUCTURE;
+        if !unresolved || self.current.errors.iter().zip(&self.current.fitted).any(|(errors, fitted)| errors.rms() > 1.5 * fitted) {
             self.rows_per_unknown *= 2.0;
         }
-        let patience = if self.current.capped { 1 } else if self.current.structure > STRUCTURE { knob("PAT1", 6.0) as usize } else { knob("PAT0", 3.0) as usize };
-        let grown = self.failed.drain(..).filter_map(|(_, stage)| stage).collect::<Vec<_>>();
-        let size = self.current.net.unknowns();
-        let least_bad = grown.into_iter().min_by(|a, b| (b.net.unknowns() > size).cmp(&(a.net.unknowns() > size)).then(self.merit(a).total_cmp(&self.merit(b))));
-        match least_bad {
-            Some(stage) => {
-                self.stuck = self.setbacks >= patience;
-                self.adopt(stage);
-            }
-            None => self.stuck = true,
+        let mut tried: Vec<_> = self.failed.drain(..).filter_map(|(kind, stage)| Some((kind, stage?))).collect();
+        if unresolved && let Some(stage) = self.attempt(Move::Leap, net, extents, go_on)?.filter(|stage| self.merit(stage) < self.merit(&self.current) + 1.0) {
+            if knob("TRACE", 0.0) > 0.0 { eprintln!("leap to {} {:.2e}", stage.net.unknowns(), stage.errors[0].rms()); }
+            tried = vec![(Move::Leap, stage)];
         }
+        let patience = if self.current.capped { 1 } else if unresolved { knob("PAT1", 10.0) as usize } else { knob("PAT0", 3.0) as usize };
+        let least_bad = tried.into_iter().min_by(|(_, a), (_, b)| (b.net.unknowns() > size).cmp(&(a.net.unknowns() > size)).then(self.merit(a).total_cmp(&self.merit(b))));
+        let leaps = least_bad.as_ref().is_some_and(|(kind, _)| *kind == Move::Leap);
+        let patience = if leaps { patience } else { patience.min(3) };
+        let Some((kind, stage)) = least_bad else {
+            self.stuck = true;
+            return Ok(None);
+        };
+        self.adopt(stage);
+        self.stuck = self.setbacks >= patience;
+        Ok(Some(kind))
     }
 }
 

@@ -62,6 +62,7 @@ fn halves(logit: &Polynomial, metric: Metric, plane: &Plane) -> [Polynomial; 2] 
     let bend = if metric == Metric::Full || inputs == 1 { crate::knob("BEND", 0.3) } else { 0.0 };
     [-1.0, 1.0].map(|sign| {
         let mut half = logit.clone();
+        if crate::knob("KEEPPARENT", 0.0) > 0.0 && sign < 0.0 { return half; }
         for (term, coefficient) in logit.terms.list().iter().zip(&mut half.coefficients[0]) {
             let slopes: f64 = term.iter().zip(&slope).map(|(&exponent, slope)| slope.powi(exponent.into())).product();
             *coefficient += match terms::degree(term) {

@@ -5,7 +5,7 @@ use super::plan::Plan;
 use super::sample::Sample;
 use crate::net::{Evaluator, Net};
 use crate::partition::{Partition, Rbf};
-use crate::train::{Problem, Pruning, Rows, Solved, Watched, descend, leverages, prune, solve};
+use crate::train::{Problem, Pruning, Rows, Solved, Watched, Influence, descend, evidence, prune, relax, solve};
 
 /// A trained net.
 #[derive(Clone)]
@@ -19,6 +19,10 @@ pub(super) struct Stage {
     pub squares: Vec<f64>,
     /// How many standard errors the correlation between neighbours' errors is above zero.
     pub structure: f64,
+    /// For each output, the strength of penalty that its residuals call for.
+    pub ridge: Vec<f64>,
+    pub at_rows: Vec<f64>,
+    misses: Vec<Vec<f32>>,
     pub damping: f64,
     /// Whether the budget cost it terms that were worth keeping.
     pub capped: bool,
@@ -43,8 +47,8 @@ impl Bench<'_> {
             total * (crate::knob("ENOUGH", 0.6) * optimism * self.goal[output]).powi(2)
         });
         let variance: Vec<f64> = parent.fitted.iter().map(|rms| (rms * rms).max(1e-34)).collect();
-        let precise = self.goal.iter().any(|&goal| goal < crate::knob("PRECISE", 2e-9));
-        Problem { rows: &self.sample.rows, variance, enough: enough.collect(), precise, go_on: self.go_on }
+        let precise = self.goal.iter().zip(&parent.fitted).any(|(&goal, &rms)| goal < crate::knob("PRECISE", 2e-9) && rms < crate::knob("PAT", 1e-7));
+        Problem { rows: &self.sample.rows, variance, ridge: parent.ridge.clone(), ceiling: parent.ceiling(), enough: enough.collect(), precise, go_on: self.go_on }
     }
 
     /// Trains a net that grew from `parent`, with at most `steps` steps on its partition.
@@ -53,38 +57,40 @@ impl Bench<'_> {
         let mut damping = parent.damping.clamp(crate::knob("MUMIN", 1e-3), 1.0);
         let mut capped = false;
         let mut solved = self.settle(&mut problem, net)?;
+        let prune_first = prune_first && crate::knob("PFIRST", 1.0) > 0.0;
         if prune_first {
             solved = self.slim(&mut problem, solved, &mut capped)?;
         }
-        solved = descend(&problem, solved, steps, &mut damping)?;
+        solved = descend(&mut problem, solved, steps, &mut damping)?;
         if !prune_first || solved.net.partition.n_params() > 0 && crate::knob("PRUNE2", 0.0) > 0.0 {
             solved = self.slim(&mut problem, solved, &mut capped)?;
-        }
-        if self.tighten_ridge(&mut problem, &solved) {
-            solved = self.settle(&mut problem, solved.net)?;
         }
         Ok(Stage { damping, capped, ..self.assess(&problem, solved, parent)? })
     }
 
-    /// Solves, and solves again for as long as the residual calls for a much weaker ridge.
-    fn settle(&self, problem: &mut Problem<'_>, net: Net<Rbf>) -> Watched<Solved<Rbf>> {
-        let mut solved = solve(problem, net)?;
-        while self.tighten_ridge(problem, &solved) {
-            solved = solve(problem, solved.net)?;
-        }
-        Ok(solved)
+    /// Solves for a net as it is.
+    pub fn accept(&self, parent: &Stage, net: Net<Rbf>) -> Watched<Stage> {
+        let mut problem = self.problem(parent);
+        let solved = self.settle(&mut problem, net)?;
+        self.assess(&problem, solved, parent)
     }
 
-    /// Lowers the expected residuals to those of `solved` if any is far lower, and says so.
-    fn tighten_ridge(&self, problem: &mut Problem<'_>, solved: &Solved<Rbf>) -> bool {
-        let rows = problem.rows.len() as f64;
-        let spare = (1.0 - solved.net.unknowns() as f64 / rows).max(0.05) * problem.rows.weights().sum::<f64>();
-        let seen: Vec<f64> = solved.loss.iter().map(|loss| (loss / spare).max(1e-34)).collect();
-        let stale = seen.iter().zip(&problem.variance).any(|(seen, expected)| crate::knob("STALE", 30.0) * seen < *expected);
-        if stale {
-            problem.variance.iter_mut().zip(seen).for_each(|(expected, seen)| *expected = expected.min(seen));
-        }
-        stale
+    /// A smaller net than `parent`, whose loss may be up to `slack` times as large.
+    pub fn trim(&self, parent: &Stage, slack: &[f64]) -> Watched<Option<Stage>> {
+        let mut problem = self.problem(parent);
+        let solved = self.settle(&mut problem, parent.net.clone())?;
+        problem.enough = solved.loss.iter().zip(slack).map(|(loss, slack)| loss * slack).collect();
+        let room = slack.iter().map(|slack| 1.0 - 1.0 / slack).fold(1.0, f64::min);
+        let pruning = Pruning { threshold: f64::INFINITY, budget: crate::knob("TRIM", 1.0) * room, max_terms: usize::MAX };
+        let Some(net) = prune(&problem, &solved, &pruning)? else { return Ok(None) };
+        let solved = solve(&problem, net)?;
+        let solved = descend(&mut problem, solved, 6, &mut parent.damping.clamp(1e-3, 1.0))?;
+        self.assess(&problem, solved, parent).map(Some)
+    }
+
+    fn settle(&self, problem: &mut Problem<'_>, net: Net<Rbf>) -> Watched<Solved<Rbf>> {
+        let solved = solve(problem, net)?;
+        relax(problem, solved)
     }
 
     /// Removes the terms that are not worth their cost, or that the budget has no room for.
@@ -95,15 +101,48 @@ impl Bench<'_> {
         let (net, rows) = (&solved.net, problem.rows.len());
         let spare_rows = rows.saturating_sub(net.unknowns()).max(1) as f64;
         let chance = if self.plan.validate { crate::knob("SIGNIF", 3.0) / spare_rows } else { 0.0 };
-        let threshold = (crate::knob("ETA", 1.0) / (net.unknowns() as f64 + crate::knob("P0", 30.0))).max(chance);
+        let threshold = (crate::knob("ETA", 0.4) / (net.unknowns() as f64 + crate::knob("P0", 30.0))).max(chance);
         let affordable = self.plan.affordable_terms(net, self.plan.cells.unwrap_or(net.cells()));
-        let pruning = Pruning { threshold, max_terms: affordable.min(self.plan.determinable_terms(net, self.rows.len())) };
+        let pruning = Pruning { threshold, budget: f64::INFINITY, max_terms: affordable.min(self.plan.determinable_terms(net, self.rows.len())) };
         let slimmed = match prune(problem, &solved, &pruning)? {
             Some(net) => self.settle(problem, net)?,
             None => solved,
         };
         *capped = slimmed.net.n_terms() >= affordable;
         Ok(slimmed)
+    }
+
+    /// Turns the residuals of sampled rows into the errors of nets that had not seen them.
+    fn leave_out(&self, problem: &Problem<'_>, solved: &Solved<Rbf>, parent: &Stage, residuals: &mut [Vec<f64>]) -> Watched<Vec<f64>> {
+        let (sample, sources) = (&self.sample.rows, &self.sample.sources);
+        let gridded = self.plan.dividers.iter().enumerate().filter(|(_, dividers)| !dividers.is_empty());
+        let levels: Vec<_> = gridded.flat_map(|(input, dividers)| super::levels::inner_levels(dividers, (0..sample.len()).map(move |row| sample.u(row, input)))).collect();
+        let (root_weights, weights): (Vec<f64>, Vec<f64>) = (sample.weights().map(f64::sqrt).collect(), self.rows.weights().collect());
+        let mut at_rows = vec![0.0; residuals.len()];
+        Influence::of_each_output(problem, solved, !levels.is_empty(), |output, influence| {
+            let residuals = &mut residuals[output];
+            let mut between = vec![0.0f64; sources.len()];
+            for level in &levels {
+                (self.go_on)()?;
+                let own = level.iter().map(|&row| root_weights[row] * residuals[sources[row]]).collect();
+                for (&row, error) in level.iter().zip(influence.without_group(level, &own).iter()) {
+                    between[row] = between[row].max(crate::knob("BETWEEN", 0.2) * error.abs() / root_weights[row]);
+                }
+            }
+            for (row, &source) in sources.iter().enumerate() {
+                residuals[source] /= influence.independence(row);
+                if let Some(misses) = parent.misses.get(output).filter(|_| influence.independence(row) < crate::knob("INTERP", 0.003)) {
+                    residuals[source] = residuals[source].abs().max(f64::from(misses[source])).copysign(residuals[source]);
+                }
+            }
+            at_rows[output] = Errors::new(residuals, self.rows.weights()).rms();
+            for (row, &source) in sources.iter().enumerate() {
+                let (own, stands_for) = (residuals[source].powi(2), root_weights[row].powi(2) / weights[source]);
+                residuals[source] = (own + (between[row].powi(2) - own).max(0.0) * stands_for).sqrt().copysign(residuals[source]);
+            }
+            Ok(())
+        })?;
+        Ok(at_rows)
     }
 
     fn assess(&self, problem: &Problem<'_>, solved: Solved<Rbf>, parent: &Stage) -> Watched<Stage> {
@@ -113,12 +152,9 @@ impl Bench<'_> {
             Errors::new(&picked, self.sample.rows.weights()).rms()
         };
         let fitted = residuals.iter().map(of_sample).collect();
+        let mut at_rows = Vec::new();
         if self.plan.validate {
-            for (residuals, leverages) in residuals.iter_mut().zip(leverages(problem, &solved)?) {
-                for (&row, leverage) in self.sample.sources.iter().zip(leverages) {
-                    residuals[row] /= (1.0 - leverage).max(crate::knob("HCLAMP", 1e-3));
-                }
-            }
+            at_rows = self.leave_out(problem, &solved, parent, &mut residuals)?;
         }
         let errors: Vec<_> = residuals.iter().map(|residuals| Errors::new(residuals, self.rows.weights())).collect();
         let (mut squares, mut structure) = (vec![0.0; self.rows.len()], 0.0f64);
@@ -131,20 +167,28 @@ impl Bench<'_> {
                 structure = structure.max(neighbour_correlation(residuals));
             }
         }
-        Ok(Stage { net: solved.net, errors, fitted, squares, structure, damping: parent.damping, capped: false })
+        let ridge = (0..self.goal.len()).map(|output| evidence(problem, &solved, output).1).collect();
+        let at_rows = if at_rows.is_empty() { errors.iter().map(Errors::rms).collect() } else { at_rows };
+        let misses = residuals.iter().map(|residuals| residuals.iter().map(|residual| residual.abs() as f32).collect()).collect();
+        Ok(Stage { at_rows, misses, ridge, net: solved.net, errors, fitted, squares, structure, damping: parent.damping, capped: false })
     }
 }
 
 /// A test of whether errors of rows that are next in order, and so close in space, agree in sign.
 fn neighbour_correlation(residuals: &[f64]) -> f64 {
-    let signs = residuals.windows(2).map(|pair| pair[0] * pair[1]).map(|product| f64::from(i8::from(product > 0.0) - i8::from(product < 0.0)));
-    signs.sum::<f64>() / (residuals.len() as f64).sqrt()
+    let products = || residuals.windows(2).map(|pair| pair[0] * pair[1]);
+    products().sum::<f64>() / products().map(|product| product * product).sum::<f64>().sqrt().max(f64::MIN_POSITIVE)
 }
 
 impl Stage {
+    /// While the errors are not noise, no penalty may hide a term: a wave lives in high degrees alone.
+    pub fn ceiling(&self) -> f64 {
+        if self.structure > 4.0 { crate::knob("CEIL", 0.1) } else { f64::INFINITY }
+    }
+
     /// What stands before the first net: errors as large as the outputs' spread.
     pub fn untrained(net: Net<Rbf>, damping: f64) -> Self {
         let errors = vec![Errors::new(&[1.0], std::iter::once(1.0)); net.outputs()];
-        Self { fitted: vec![1.0; net.outputs()], net, errors, squares: Vec::new(), structure: 0.0, damping, capped: false }
+        Self { at_rows: vec![1.0; net.outputs()], misses: Vec::new(), ridge: vec![1e-3; net.outputs()], fitted: vec![1.0; net.outputs()], net, errors, squares: Vec::new(), structure: 0.0, damping, capped: false }
     }
 }

@@ -16,6 +16,7 @@ pub(super) struct Extent {
     pub rows: f64,
     /// The same sum, with each row's squared error as a factor.
     pub error: f64,
+    mass: f64,
     pub mean: Vec<f64>,
     pub deviation: Vec<f64>,
 }
@@ -36,11 +37,12 @@ pub(super) fn visit_blocks(partition: &Rbf, rows: &Rows, squares: &[f64], mut vi
 
 pub(super) fn survey(partition: &Rbf, rows: &Rows, squares: &[f64]) -> Vec<Extent> {
     let zeros = vec![0.0; rows.inputs()];
-    let mut extents = vec![Extent { rows: 0.0, error: 0.0, mean: zeros.clone(), deviation: zeros }; partition.cells()];
+    let mut extents = vec![Extent { rows: 0.0, mass: 0.0, error: 0.0, mean: zeros.clone(), deviation: zeros }; partition.cells()];
     let stride = visit_blocks(partition, rows, squares, |u, weights, squares| {
         for (extent, weight) in extents.iter_mut().zip(weights) {
             extent.rows += dot(weight, &[1.0; BLOCK]);
             extent.error += dot(weight, squares);
+            extent.mass += dot(weight, weight);
             for (input, u) in u.iter().enumerate() {
                 extent.mean[input] += dot(weight, u);
                 extent.deviation[input] += dot(&product(weight, u), u);
@@ -52,7 +54,11 @@ pub(super) fn survey(partition: &Rbf, rows: &Rows, squares: &[f64]) -> Vec<Exten
             *mean /= extent.rows.max(f64::MIN_POSITIVE);
             *deviation = (*deviation / extent.rows.max(f64::MIN_POSITIVE) - *mean * *mean).max(0.0).sqrt();
         }
-        extent.rows *= stride;
+        // A faint cell counts as if its weights were scaled up to their typical size.
+        let boost = if crate::knob("BOOST", 1.0) > 0.0 { (0.5 * extent.rows / extent.mass.max(f64::MIN_POSITIVE)).max(1.0) } else { 1.0 };
+        extent.mass = extent.rows;
+        extent.rows *= stride * boost;
+        extent.error *= boost;
     }
     extents
 }
@@ -74,7 +80,7 @@ impl Extent {
 /// The same function with each cell in a frame that covers it. With `drop_empty`, cells that hold no
 /// row go, and so do their extents.
 pub(super) fn reframe(net: &Net<Rbf>, extents: &mut Vec<Extent>, drop_empty: bool) -> Net<Rbf> {
-    let stays = |extent: &Extent| !drop_empty || extent.rows > 1e-3;
+    let stays = |extent: &Extent| !drop_empty || extent.rows > 0.0;
     let cells = net.partition.logits().iter().zip(&net.polynomials).zip(&*extents).filter(|(_, extent)| stays(extent));
     let (logits, polynomials) = cells
         .map(|((logit, polynomial), extent)| match extent.frame().filter(|_| net.cells() > 1) {

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::levels;
 use super::options::FitOptions;
 use crate::data::Data;
 use crate::error::{Error, Result, require};
@@ -25,6 +26,8 @@ pub(super) struct Table<'a> {
     pub outputs: Vec<Output>,
     /// How many distinct values each input takes.
     pub levels: Vec<usize>,
+    /// For each input that comes in a few levels, the net's coordinates of the midpoints between them.
+    pub dividers: Vec<Vec<f64>>,
     /// For each output, the RMS distance of rows from their group's mean, which no model can remove.
     pub scatter: Vec<f64>,
     pub dropped_rows: usize,
@@ -38,9 +41,6 @@ pub(super) struct Table<'a> {
 impl<'a> Table<'a> {
     pub fn new(data: &'a Data<'a>, options: &FitOptions) -> Result<Self> {
         let (mut rows, dropped_rows) = data.usable_rows(options.drop_missing)?;
-        let described = (0..data.inputs()).into_par_iter().map(|input| describe_input(data, &rows, input, options));
-        let (inputs, levels) = described.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
-
         let order = |a: &[f64], b: &[f64]| a.partial_cmp(b).unwrap_or(Ordering::Equal);
         rows.par_sort_by(|&a, &b| order(data.x(a), data.x(b)).then_with(|| order(data.y(a), data.y(b))));
         let mut end = 0;
@@ -49,10 +49,12 @@ impl<'a> Table<'a> {
             end - group.len()..end
         };
         let groups: Vec<_> = rows.chunk_by(|&a, &b| data.x(a) == data.x(b)).map(span).collect();
+        let described = (0..data.inputs()).into_par_iter().map(|input| describe_input(data, (&rows, groups.len()), input, options));
+        let (inputs, levels, dividers) = described.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
         let heaviest = rows.iter().map(|&row| data.weight(row)).fold(0.0, f64::max);
         let weight_unit = heaviest * (rows.iter().map(|&row| data.weight(row) / heaviest).sum::<f64>() / groups.len() as f64);
 
-        let mut table = Self { data, inputs, outputs: Vec::new(), levels, scatter: Vec::new(), dropped_rows, rows, groups, weight_unit };
+        let mut table = Self { data, inputs, outputs: Vec::new(), levels, dividers, scatter: Vec::new(), dropped_rows, rows, groups, weight_unit };
         table.outputs = (0..data.outputs()).map(|output| table.describe_output(output)).collect();
         table.scatter = (0..data.outputs()).map(|output| table.scatter_of(output)).collect();
         let mut groups = std::mem::take(&mut table.groups);
@@ -148,29 +150,32 @@ impl<'a> Table<'a> {
     }
 }
 
-/// An input, and how many distinct values it takes.
-fn describe_input(data: &Data<'_>, rows: &[usize], input: usize, options: &FitOptions) -> Result<(Input, usize)> {
+/// An input, how many distinct values it takes, and its dividers.
+fn describe_input(data: &Data<'_>, (rows, groups): (&[usize], usize), input: usize, options: &FitOptions) -> Result<(Input, usize, Vec<f64>)> {
     let name = data.input_names[input].clone();
     let mut values: Vec<f64> = rows.iter().map(|&row| data.x(row)[input]).collect();
     values.sort_unstable_by(f64::total_cmp);
     values.dedup();
     let (low, high) = (values[0], values[values.len() - 1]);
     require!(low == high || (high - low) > 1e-300, "the values of {name:?} differ by less than 1e-300; rescale them");
+    let dividers = levels::dividers(&values, groups);
     let (domain, reach) = match &options.domain {
         Some(domain) => {
             let (first, last) = domain[input];
-            if let Some(&row) = rows.iter().find(|&&row| !(first..=last).contains(&data.x(row)[input])) {
+            if let Some(&row) = rows.iter().filter(|&&row| !(first..=last).contains(&data.x(row)[input])).min() {
                 let problem = format!("{:?} is outside the given domain [{first:?}, {last:?}]", data.x(row)[input]);
                 return Err(Error::Value { row, column: name, problem });
             }
             (domain[input], domain[input])
         }
         // Values that repeat are the levels of a design, and its ends are meant to be the ends.
-        None if 2 * values.len() <= rows.len() && values.len() <= 64 => ((low, high), (low, high)),
+        None if !dividers.is_empty() || 2 * values.len() <= rows.len() && values.len() <= 16 => ((low, high), (low, high)),
         None => ((low, high), (low - margin(values.iter(), high - low), high + margin(values.iter().rev(), high - low))),
     };
     let radius = if low < high { 0.5 * (high - low) } else { 1.0 };
-    Ok((Input { name, domain, reach, center: 0.5 * (low + high), radius }, values.len()))
+    let input = Input { name, domain, reach, center: 0.5 * (low + high), radius };
+    let dividers = dividers.into_iter().map(|x| input.scaled(x)).collect();
+    Ok((input, values.len(), dividers))
 }
 
 /// The margin beyond the first of some sorted values. Values in even steps get none, since they

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::errors::Errors;
 use super::plan::Plan;
-use super::search::{GoOn, Search};
+use super::search::{GoOn, Move, Search};
 use super::table::Table;
 use crate::knob;
 use crate::net::{Evaluator, Net};
@@ -32,8 +32,8 @@ pub(super) struct Candidate {
     /// For each output, the RMS and the largest error.
     pub errors: Vec<(f64, f64)>,
     pub converged: bool,
-    /// For each output, the squared residual that the net was trained for.
-    variance: Vec<f64>,
+    ridge: Vec<f64>,
+    ceiling: f64,
     merit: f64,
 }
 
@@ -45,6 +45,8 @@ pub(super) struct Contest<'a> {
     pub best: Candidate,
     /// Rounds in a row in which the model grew and the held-out rows did not gain.
     misled: usize,
+    /// Moves of the leader that the others have yet to make.
+    backlog: Vec<Move>,
 }
 
 impl<'a> Contest<'a> {
@@ -60,7 +62,7 @@ impl<'a> Contest<'a> {
         let mut fold_of: Vec<usize> = (0..groups).map(|group| group % period).collect();
         fold_of.chunks_mut(period).for_each(|run| run.shuffle(&mut random));
 
-        let aim = claimable(plan) * if plan.validate { knob("AIM", 0.9) } else { 1.0 };
+        let aim = claimable(plan) * if plan.validate { knob("AIM", 0.8) } else { 1.0 };
         let start = |fold: usize| {
             let judged = if fold < folds { Some(table.unmerged(|group| fold_of[group] == fold)) } else { (folds == 0).then(|| table.unmerged(|_| true)) };
             Ok((Search::new(plan, table.merged(|group| fold >= folds || fold_of[group] != fold), aim, go_on)?, judged))
@@ -68,7 +70,7 @@ impl<'a> Contest<'a> {
         let count = folds + usize::from(validation != Validation::Holdout);
         let searches = (0..count).into_par_iter().map(start).collect::<Watched<Vec<_>>>()?;
         let best = judge(plan, &searches);
-        Ok(Self { plan, validation, searches, best, misled: 0 })
+        Ok(Self { plan, validation, searches, best, misled: 0, backlog: Vec::new() })
     }
 
     /// Advances every search by a round. Returns the reason to stop, once there is one.
@@ -79,7 +81,7 @@ impl<'a> Contest<'a> {
         if self.misled >= knob("MISLED", 5.0) as usize {
             return Ok(Some(self.leader().obstacle()));
         }
-        if self.searches.iter().all(|(search, _)| search.finished()) {
+        if self.searches.iter().all(|(search, _)| search.finished()) || self.leader().finished() && !self.leader().reached_goal() {
             // The searches were too sure of themselves, so those that can go on must aim lower.
             let aim = self.leader().aim();
             if !self.leader().reached_goal() || aim < 0.01 {
@@ -88,7 +90,21 @@ impl<'a> Contest<'a> {
             self.searches.iter_mut().for_each(|(search, _)| search.set_aim(0.6 * aim));
         }
         let (was_complete, size) = (self.leader().complete(), self.leader().best().net.n_params());
-        self.searches.par_iter_mut().filter(|(search, _)| !search.finished()).try_for_each(|(search, _)| search.round(go_on))?;
+        let last = self.searches.len() - 1;
+        let (folds, leader) = self.searches.split_at_mut(last);
+        let (leader, folds) = (&mut leader[0].0, folds.par_iter_mut().map(|(search, _)| search).filter(|search| !search.finished()));
+        if leader.finished() {
+            folds.try_for_each(|search| search.round(go_on).map(drop))?;
+        } else {
+            // The folds repeat only the kinds of move that led somewhere, which saves most of their work.
+            let improvements = leader.improvements();
+            self.backlog.extend(leader.round(go_on)?);
+            if leader.improvements() == improvements {
+                return Ok(None);
+            }
+            let backlog = std::mem::take(&mut self.backlog);
+            folds.try_for_each(|search| backlog.iter().try_for_each(|&kind| search.follow(kind, go_on)))?;
+        }
         let candidate = judge(self.plan, &self.searches);
         if knob("TRACE", 0.0) > 0.0 { eprintln!("judged {:?} P {} merit {:.3}", candidate.errors, candidate.net.n_params(), candidate.merit); }
         if candidate.converged || candidate.merit < self.best.merit || !was_complete {
@@ -111,7 +127,7 @@ impl<'a> Contest<'a> {
         self.searches.clear();
         let rows = table.merged(|_| true);
         let precise = self.best.errors.iter().any(|&(rms, _)| rms < 2e-9);
-        let problem = Problem { rows: &rows, variance: self.best.variance.clone(), enough: Vec::new(), precise, go_on };
+        let problem = Problem { rows: &rows, variance: self.best.errors.iter().map(|(rms, _)| rms * rms).collect(), ridge: self.best.ridge.clone(), ceiling: self.best.ceiling, enough: Vec::new(), precise, go_on };
         let refitted = solve(&problem, self.best.net.clone())?.net;
         let (before, after) = (errors_on(&rows, &self.best.net), errors_on(&rows, &refitted));
         for output in (0..before.len()).filter(|&output| after[output].rms() <= before[output].rms()) {
@@ -140,8 +156,8 @@ fn judge(plan: &Plan, searches: &[(Search<'_>, Option<Rows>)]) -> Candidate {
             judged.iter_mut().zip(errors).for_each(|(pooled, errors)| *pooled = pooled.pooled(errors));
         }
     }
-    let variance = stage.fitted.iter().map(|rms| rms * rms).collect();
-    let mut candidate = Candidate { net: stage.net.clone(), errors: Vec::new(), converged: true, variance, merit: 0.0 };
+    let ridge = stage.ridge.clone();
+    let mut candidate = Candidate { net: stage.net.clone(), errors: Vec::new(), converged: true, ridge, ceiling: stage.ceiling(), merit: 0.0 };
     for (output, (judged, own)) in judged.iter().zip(&stage.errors).enumerate() {
         let (scatter, tolerance) = (plan.scatter[output], plan.tolerance[output]);
         let (rms, max) = (judged.rms().max(own.rms().hypot(scatter)), judged.max.max(own.max));

@@ -20,8 +20,12 @@ const WORTH_A_THREAD: usize = 400_000;
 #[derive(Clone)]
 pub(crate) struct Problem<'a> {
     pub rows: &'a Rows,
-    /// For each output, the expected square of a residual, which sets the ridge.
+    /// For each output, the expected square of a residual.
     pub variance: Vec<f64>,
+    /// For each output, the strength of the penalty on coefficients.
+    pub ridge: Vec<f64>,
+    /// The largest penalty on any one coefficient, in rows.
+    pub ceiling: f64,
     /// For each output, a loss that is small enough.
     pub enough: Vec<f64>,
     /// Whether the tolerance is beyond what normal equations alone can reach.
@@ -136,6 +140,24 @@ impl<'a, P: Partition> Design<'a, P> {
             }
         }
         residual
+    }
+
+    /// Subtracts combinations of the basis from the Jacobian, which leaves none of its columns zero.
+    pub fn subtract_from_jacobian(&mut self, combinations: MatRef<'_, f64>) {
+        let (terms, params) = combinations.shape();
+        for column in (terms..terms + params).filter(|column| !self.runs.iter().any(|run| run.contains(column))) {
+            self.columns[column].fill(0.0);
+        }
+        self.runs.retain_mut(|run| {
+            run.end = run.end.min(terms);
+            run.start < terms
+        });
+        let (basis, mut rest) = self.columns.matrix_mut().split_at_col_mut(terms);
+        for run in &self.runs {
+            let (basis, combinations) = (basis.as_ref().get(.., run.clone()), combinations.get(run.clone(), ..));
+            matmul(rest.as_mut().subcols_mut(0, params), Accum::Add, basis, combinations, -1.0, Par::Seq);
+        }
+        self.mark(terms..terms + params);
     }
 
     /// Adds the product of each column with `column` to `sums`.

@@ -1,55 +1,98 @@
-//! How much of each row's fit is due to the row itself.
+//! The errors that rows would have if the net had been trained without them.
 //!
-//! A residual divided by one less its leverage is the error of a net that was trained without that
-//! row: exactly for the coefficients, and to first order for the partition.
+//! With `H` the block of the hat matrix for some rows, their residuals become `(I − H)⁻¹ r`: exactly
+//! for the coefficients, and to first order for the partition.
 
-use faer::Mat;
+use faer::{Col, Mat};
 
-use super::design::{Design, Problem};
+use super::design::{Design, Problem, add_lower_gram};
 use super::linear::{Factor, Solved};
 use super::linearised::Linearised;
 use super::watch::Watched;
 use crate::kernels::{BLOCK, Block};
 use crate::partition::Partition;
 
-/// For each output, the leverage of each row.
-pub(crate) fn leverages<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>) -> Watched<Vec<Vec<f64>>> {
-    let net = &solved.net;
-    let (terms, params) = (net.n_terms(), net.partition.n_params());
-    let emphasis = solved.emphasis(problem);
-    let joint = if params > 0 && net.outputs() > 1 { Some(Linearised::new(problem, solved, &emphasis)?) } else { None };
-    let mut leverages: Vec<Vec<f64>> = Vec::new();
-    for (output, system) in solved.systems.iter().enumerate() {
-        let twin = solved.systems[..output].iter().position(|earlier| std::sync::Arc::ptr_eq(earlier, system));
-        if let Some(twin) = twin.filter(|_| params == 0) {
-            leverages.push(leverages[twin].clone());
-            continue;
+/// How far below one a leverage can be told to be.
+const RESOLUTION: f64 = 1e-8;
+
+/// How much of each row's fit, in one output, is due to the row itself.
+pub(crate) struct Influence {
+    leverages: Vec<f64>,
+    /// If they were kept, the blocks of a matrix `B` whose `B·Bᵀ` is the hat matrix.
+    roots: Vec<Block>,
+}
+
+impl Influence {
+    /// Calls `visit` with each output and its influence. `in_groups` allows [`Influence::without_group`].
+    pub fn of_each_output<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, in_groups: bool, mut visit: impl FnMut(usize, &Self) -> Watched<()>) -> Watched<()> {
+        let (net, emphasis) = (&solved.net, solved.emphasis(problem));
+        let (terms, params) = (net.n_terms(), net.partition.n_params());
+        let joint = if params > 0 && net.outputs() > 1 { Some(Linearised::new(problem, solved, &emphasis)?) } else { None };
+        for (output, system) in solved.systems.iter().enumerate() {
+            // Without a partition to train, outputs that share a system share their influence.
+            let alike = |other: usize| other == output || params == 0 && std::sync::Arc::ptr_eq(&solved.systems[other], system);
+            if (0..output).any(alike) {
+                continue;
+            }
+            // The inverse of the Cholesky factor of the normal equations in all unknowns.
+            let mut inverse = Mat::zeros(terms + params, terms + params);
+            inverse.get_mut(..terms, ..terms).copy_from(system.factor().inverse());
+            if params > 0 {
+                let (own, projection) = Linearised::of_output(problem, solved, output, true)?;
+                let curvature = joint.as_ref().map_or(own.curvature, |joint| &joint.curvature / emphasis[output]);
+                let prior = crate::knob("GPRIOR", 0.1) * solved.loss[output].max(1e-40) / problem.rows.len() as f64;
+                let gates = Factor::new(curvature.as_ref(), |_| prior);
+                inverse.get_mut(terms.., ..terms).copy_from(-(gates.inverse() * projection.transpose()));
+                inverse.get_mut(terms.., terms..).copy_from(gates.inverse());
+            }
+            let influence = Self::measure(problem, solved, output, &inverse, in_groups)?;
+            (output..net.outputs()).filter(|&other| alike(other)).try_for_each(|other| visit(other, &influence))?;
         }
-        // The inverse of the Cholesky factor of the normal equations in all unknowns.
-        let mut inverse = Mat::zeros(terms + params, terms + params);
-        inverse.get_mut(..terms, ..terms).copy_from(system.factor.inverse());
-        if params > 0 {
-            let (own, cross) = Linearised::of_output(problem, solved, output)?;
-            let curvature = joint.as_ref().map_or(own.curvature, |joint| &joint.curvature / emphasis[output]);
-            let prior = crate::knob("GPRIOR", 0.1) / emphasis[output] / problem.rows.len() as f64;
-            let gates = Factor::new(curvature.as_ref(), |_| prior);
-            inverse.get_mut(terms.., ..terms).copy_from(-(gates.inverse() * (cross.transpose() * system.factor.inverse())));
-            inverse.get_mut(terms.., terms..).copy_from(gates.inverse());
-        }
-        let coefficients = net.coefficients(output);
-        let visit = |(leverages, whitened): &mut (Vec<f64>, Block), design: &mut Design<'_, P>| {
+        Ok(())
+    }
+
+    fn measure<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, output: usize, inverse: &Mat<f64>, keep_roots: bool) -> Watched<Self> {
+        let (coefficients, unknowns) = (solved.net.coefficients(output), inverse.nrows());
+        let visit = |(influence, root): &mut (Self, Block), design: &mut Design<'_, P>| {
             design.append_jacobian(output, &coefficients);
-            design.transform(inverse.as_ref(), whitened);
+            design.transform(inverse.as_ref(), root);
             let mut norms = [0.0; BLOCK];
-            for column in whitened.iter() {
+            for column in root.iter() {
                 norms.iter_mut().zip(column).for_each(|(norm, value)| *norm += value * value);
             }
-            leverages.extend(norms);
+            influence.leverages.extend(norms);
+            if keep_roots {
+                influence.roots.push(std::mem::replace(root, Block::zeros(unknowns)));
+            }
         };
-        let start = || (Vec::new(), Block::zeros(terms + params));
-        let work = (terms + params) * (terms + params + 32) / 2;
-        crate::count(problem.rows.len() * (terms + params).pow(2));
-        leverages.push(problem.pass(net, (params, work), start, visit, |a, b| ([a.0, b.0].concat(), a.1))?.0);
+        let start = || (Self { leverages: Vec::new(), roots: Vec::new() }, Block::zeros(unknowns));
+        let merge = |mut left: (Self, Block), (right, _): (Self, Block)| {
+            left.0.leverages.extend(right.leverages);
+            left.0.roots.extend(right.roots);
+            left
+        };
+        crate::count(problem.rows.len() * unknowns.pow(2));
+        Ok(problem.pass(&solved.net, (unknowns - coefficients.len(), unknowns * (unknowns / 2 + 16)), start, visit, merge)?.0)
     }
-    Ok(leverages)
+
+    /// One less a row's leverage: what its residual must be divided by.
+    pub fn independence(&self, row: usize) -> f64 {
+        (1.0 - self.leverages[row]).max(RESOLUTION)
+    }
+
+    /// The weighted residuals of some rows, had they all been left out together.
+    pub fn without_group(&self, rows: &[usize], residuals: &Col<f64>) -> Col<f64> {
+        let root = Mat::from_fn(self.roots[0].len(), rows.len(), |unknown, index| self.roots[rows[index] / BLOCK][unknown][rows[index] % BLOCK]);
+        let complement = |root: faer::MatRef<'_, f64>| {
+            let mut complement = Mat::identity(root.ncols(), root.ncols());
+            add_lower_gram(complement.as_mut(), root, -1.0);
+            Factor::new(complement.as_ref(), |_| RESOLUTION)
+        };
+        if rows.len() <= root.nrows() {
+            complement(root.as_ref()).solve(residuals.as_ref())
+        } else {
+            // Woodbury's identity, whose matrix is the smaller one here.
+            residuals + root.transpose() * complement(root.transpose()).solve((&root * residuals).as_ref())
+        }
+    }
 }

@@ -35,12 +35,14 @@ impl Factor {
         let size = matrix.ncols();
         let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f64>(size, Par::Seq, Default::default()));
         let mut lower = Mat::zeros(size, size);
-        for attempt in 0..16 {
+        for attempt in 0..24 {
             lower.copy_from_triangular_lower(matrix);
             for i in 0..size {
-                lower[(i, i)] = (lower[(i, i)].abs() + diagonal(i)) * (1.0 + SHIFT * 10f64.powi(attempt));
+                let own = lower[(i, i)].abs();
+                lower[(i, i)] = own + 8f64.powi(attempt) * (crate::knob("SHIFT", 2e-15) * own + diagonal(i));
             }
             if cholesky_in_place(lower.as_mut(), Default::default(), Par::Seq, MemStack::new(&mut scratch), Default::default()).is_ok() {
+                (1..size).for_each(|column| lower.col_as_slice_mut(column)[..column].fill(0.0));
                 return Self::from_lower(lower);
             }
         }
@@ -57,10 +59,15 @@ impl Factor {
         solve_lower_triangular_in_place(self.lower.as_ref(), columns, Par::Seq);
     }
 
+    /// Replaces `columns` by `L⁻ᵀ · columns`.
+    pub fn unwhiten(&self, columns: MatMut<'_, f64>) {
+        solve_upper_triangular_in_place(self.lower.transpose(), columns, Par::Seq);
+    }
+
     pub fn solve(&self, right: ColRef<'_, f64>) -> Col<f64> {
         let mut solution = right.to_owned();
         self.whiten(solution.as_mat_mut());
-        solve_upper_triangular_in_place(self.lower.transpose(), solution.as_mat_mut(), Par::Seq);
+        self.unwhiten(solution.as_mat_mut());
         solution
     }
 
@@ -80,6 +87,8 @@ pub(crate) struct Solved<P> {
     pub net: Net<P>,
     /// For each output, the weighted sum of squared residuals plus the ridge penalty.
     pub loss: Vec<f64>,
+    /// For each term, its weight in the penalty.
+    pub(super) prior: Col<f64>,
     /// For each output. Those with the same ridge share one.
     pub(super) systems: Vec<Arc<System>>,
 }
@@ -87,11 +96,29 @@ pub(crate) struct Solved<P> {
 /// The normal equations under one ridge.
 pub(super) struct System {
     pub ridge: Col<f64>,
-    pub factor: Factor,
+    /// The factor of the shifted Gram matrix.
+    pub rough: Factor,
+    sharpened: OnceLock<Factor>,
+}
+
+impl System {
+    /// The most accurate factor that there is.
+    pub fn factor(&self) -> &Factor {
+        self.sharpened.get().unwrap_or(&self.rough)
+    }
+
+    pub fn is_sharpened(&self) -> bool {
+        self.sharpened.get().is_some()
+    }
 }
 
 /// Sets the net's coefficients to those of least loss.
 pub(crate) fn solve<P: Partition>(problem: &Problem<'_>, net: Net<P>) -> Watched<Solved<P>> {
+    solve_with(problem, net, None)
+}
+
+/// As [`solve`], with the penalty's weight on each term given, so that the loss compares with another's.
+pub(super) fn solve_with<P: Partition>(problem: &Problem<'_>, net: Net<P>, prior: Option<&Col<f64>>) -> Watched<Solved<P>> {
     let (terms, outputs) = (net.n_terms(), net.outputs());
     let visit = |sums: &mut (Mat<f64>, Mat<f64>), design: &mut Design<'_, P>| {
         design.add_gram(0, sums.0.as_mut());
@@ -105,20 +132,21 @@ pub(crate) fn solve<P: Partition>(problem: &Problem<'_>, net: Net<P>) -> Watched
     let (gram, targets) = problem.pass(&net, (0, terms * (terms / 2 + 16)), start, visit, |a, b| (sum_of(a.0, b.0), sum_of(a.1, b.1)))?;
     crate::count(problem.rows.len() * terms * terms);
 
-    let mut solved = Solved { net, loss: Vec::new(), systems: Vec::new() };
-    let strengths: Vec<f64> = problem.variance.iter().map(|&variance| ridge_strength(variance)).collect();
+    let prior = prior.cloned().unwrap_or_else(|| prior_of(&net, gram.as_ref()));
+    let mut solved = Solved { net, prior, loss: Vec::new(), systems: Vec::new() };
+    let strengths: Vec<f64> = problem.ridge.iter().map(|&strength| rounded(strength)).collect();
     let mut shift_matters = 0.0f64;
     for (output, &strength) in strengths.iter().enumerate() {
         (problem.go_on)()?;
         let system = match strengths[..output].iter().position(|&earlier| earlier == strength) {
             Some(earlier) => Arc::clone(&solved.systems[earlier]),
             None => {
-                let ridge = ridge(&solved.net, strength);
-                Arc::new(System { factor: Factor::new(gram.as_ref(), |term| ridge[term]), ridge })
+                let ridge: Col<f64> = solved.prior.iter().map(|weight| (weight * strength).min(problem.ceiling)).collect();
+                Arc::new(System { rough: Factor::new(gram.as_ref(), |term| ridge[term]), ridge, sharpened: OnceLock::new() })
             }
         };
         let right = targets.col(output).subrows(0, terms);
-        let coefficients = system.factor.solve(right);
+        let coefficients = system.rough.solve(right);
         let shifted_loss = targets[(terms, output)] - right.transpose() * &coefficients;
         let shift_penalty: f64 = coefficients.iter().zip(gram.diagonal().column_vector().iter()).map(|(c, d)| SHIFT * d * c * c).sum();
         shift_matters = shift_matters.max(shift_penalty / shifted_loss.max(f64::MIN_POSITIVE));
@@ -126,29 +154,36 @@ pub(crate) fn solve<P: Partition>(problem: &Problem<'_>, net: Net<P>) -> Watched
         solved.loss.push(shifted_loss);
         solved.systems.push(system);
     }
+    if crate::knob("TRACE", 0.0) > 2.0 { eprintln!("          shift {shift_matters:.1e}"); }
     if shift_matters > 1e-3 {
-        let sharpened = if problem.precise { sharpened_factors(problem, &solved)? } else { Vec::new() };
-        refine(problem, &mut solved, &sharpened)?;
+        for system in solved.systems.iter().filter(|system| problem.precise && !system.is_sharpened()) {
+            let factor = sharpened_factor(problem, &solved.net, system)?;
+            system.sharpened.get_or_init(|| factor);
+        }
+        refine(problem, &mut solved)?;
     }
     Ok(solved)
 }
 
 /// Powers of four, so that outputs of like accuracy share a factor.
-fn ridge_strength(variance: f64) -> f64 {
-    4f64.powi((variance.max(1e-34) * crate::knob("RIDGE", 0.1)).log(4.0).round() as i32)
+fn rounded(strength: f64) -> f64 {
+    4f64.powi(strength.max(1e-40).log(4.0).round() as i32)
 }
 
-/// A prior under which coefficients fall with their degree.
-fn ridge<P: Partition>(net: &Net<P>, strength: f64) -> Col<f64> {
-    let degrees = net.polynomials.iter().flat_map(|polynomial| polynomial.terms.list()).map(|term| terms::degree(term));
-    // A lone constant needs no prior, and one would pull it off the mean.
-    let strength = if net.n_terms() == 1 { 0.0 } else { strength };
-    let power = crate::knob("RPOW", 2.0);
-    degrees.map(|degree| strength * (1.0 + degree as f64).powf(power)).collect()
+/// A penalty that rises with degree. A cell whose weight is small everywhere needs large
+/// coefficients to have any effect, so it is charged for the effect.
+fn prior_of<P: Partition>(net: &Net<P>, gram: MatRef<'_, f64>) -> Col<f64> {
+    let power = crate::knob("RPOW", 6.0);
+    let of_cell = |(polynomial, span): (&crate::polynomial::Polynomial, std::ops::Range<usize>)| {
+        let presence = (gram[(span.start, span.start)] / crate::knob("PRESENCE", 10.0)).clamp(1e-40, 1.0);
+        polynomial.terms.list().iter().map(|term| presence * (1.0 + terms::degree(term) as f64).powf(power)).collect::<Vec<_>>()
+    };
+    // A lone constant needs no penalty, and one would pull it off the mean.
+    if net.n_terms() == 1 { Col::zeros(1) } else { net.polynomials.iter().zip(net.spans()).flat_map(of_cell).collect() }
 }
 
 /// Iterative refinement. Its first pass also replaces a loss that came from a difference.
-fn refine<P: Partition>(problem: &Problem<'_>, solved: &mut Solved<P>, sharpened: &[Factor]) -> Watched<()> {
+fn refine<P: Partition>(problem: &Problem<'_>, solved: &mut Solved<P>) -> Watched<()> {
     let (terms, outputs) = (solved.net.n_terms(), solved.net.outputs());
     for _ in 0..REFINEMENTS {
         let coefficients: Vec<_> = (0..outputs).map(|output| solved.net.coefficients(output)).collect();
@@ -165,10 +200,11 @@ fn refine<P: Partition>(problem: &Problem<'_>, solved: &mut Solved<P>, sharpened
             let coefficients = ColRef::from_slice(&coefficients[output]);
             let pull = system.ridge.as_diagonal() * coefficients;
             let slope = sums.col(output).subrows(0, terms) - &pull;
-            let correction = sharpened.get(output).unwrap_or(&system.factor).solve(slope.as_ref());
+            let correction = system.factor().solve(slope.as_ref());
             let (before, gain) = (sums[(terms, output)] + pull.transpose() * coefficients, slope.transpose() * &correction);
             solved.net.set_coefficients(output, (coefficients + correction).iter().copied());
             solved.loss[output] = if gain > before { 0.0 } else { before - gain };
+            if crate::knob("TRACE", 0.0) > 2.0 { eprintln!("          ref {before:.2e} gain {:.2e} pen {:.1e}", gain/before, (pull.transpose() * coefficients)/before); }
             settled &= gain <= crate::knob("SETTLE", 0.05) * before;
         }
         if settled {
@@ -178,25 +214,31 @@ fn refine<P: Partition>(problem: &Problem<'_>, solved: &mut Solved<P>, sharpened
     Ok(())
 }
 
-/// For each output, a factor of the normal equations whose shift is the square of the first one's.
-fn sharpened_factors<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>) -> Watched<Vec<Factor>> {
-    let terms = solved.net.n_terms();
-    let sharpen = |system: &Arc<System>| {
-        let inverse = system.factor.inverse();
-        let visit = |(gram, whitened): &mut (Mat<f64>, Block), design: &mut Design<'_, P>| {
-            design.transform(inverse, whitened);
-            add_lower_gram(gram.as_mut(), whitened.matrix(), 1.0);
-        };
-        let start = || (Mat::zeros(terms, terms), Block::zeros(terms));
-        let (mut gram, _) = problem.pass(&solved.net, (0, terms * terms), start, visit, |a, b| (sum_of(a.0, b.0), a.1))?;
-        let ridge_rows = Mat::from_fn(terms, terms, |term, column| system.ridge[term].sqrt() * inverse[(column, term)]);
-        add_lower_gram(gram.as_mut(), ridge_rows.as_ref(), 1.0);
-        Ok(Factor::from_lower(&system.factor.lower * Factor::new(gram.as_ref(), |_| 1e-12).lower))
+/// A factor of the normal equations whose shift is near the square of the rough one's.
+fn sharpened_factor<P: Partition>(problem: &Problem<'_>, net: &Net<P>, system: &System) -> Watched<Factor> {
+    let (terms, inverse) = (net.n_terms(), system.rough.inverse());
+    let visit = |(gram, whitened): &mut (Mat<f64>, Block), design: &mut Design<'_, P>| {
+        design.transform(inverse, whitened);
+        add_lower_gram(gram.as_mut(), whitened.matrix(), 1.0);
     };
-    solved.systems.iter().map(sharpen).collect()
+    let start = || (Mat::zeros(terms, terms), Block::zeros(terms));
+    let (mut gram, _) = problem.pass(net, (0, terms * terms), start, visit, |a, b| (sum_of(a.0, b.0), a.1))?;
+    let ridge_rows = Mat::from_fn(terms, terms, |term, column| system.ridge[term].sqrt() * inverse[(column, term)]);
+    add_lower_gram(gram.as_mut(), ridge_rows.as_ref(), 1.0);
+    Ok(Factor::from_lower(&system.rough.lower * Factor::new(gram.as_ref(), |_| crate::knob("SHIFT2", 1e-11)).lower))
 }
 
-impl<P> Solved<P> {
+impl<P: Partition> Solved<P> {
+    /// One output's penalty at unit strength.
+    pub fn roughness(&self, output: usize) -> f64 {
+        self.net.coefficients(output).iter().zip(self.prior.iter()).map(|(c, weight)| weight * c * c).sum()
+    }
+
+    /// The part of one output's loss that is penalty.
+    pub fn penalty(&self, output: usize) -> f64 {
+        self.net.coefficients(output).iter().zip(self.systems[output].ridge.iter()).map(|(c, ridge)| ridge * c * c).sum()
+    }
+
     /// The weight of each output in a joint loss: one that is good enough counts no more than that.
     pub(super) fn emphasis(&self, problem: &Problem<'_>) -> Vec<f64> {
         self.loss.iter().zip(&problem.enough).map(|(loss, enough)| 1.0 / loss.max(*enough)).collect()

@@ -1,6 +1,6 @@
 //! The loss as a quadratic in the partition's parameters, with the coefficients projected out.
 
-use faer::{Col, ColRef, Mat};
+use faer::{Col, ColRef, Mat, MatRef};
 
 use super::design::{Design, Problem, add_lower_gram, sum_of};
 use super::linear::Solved;
@@ -20,7 +20,7 @@ impl Linearised {
         let params = solved.net.partition.n_params();
         let mut joint = Self { curvature: Mat::zeros(params, params), descent: Col::zeros(params) };
         for (output, &emphasis) in emphasis.iter().enumerate() {
-            let (own, _) = Self::of_output(problem, solved, output)?;
+            let (own, _) = Self::of_output(problem, solved, output, false)?;
             joint.curvature += own.curvature * emphasis;
             joint.descent += own.descent * emphasis;
         }
@@ -33,30 +33,59 @@ impl Linearised {
         (0..step.nrows()).map(|j| step[j] * (2.0 * (self.descent[j] - below(j)) - self.curvature[(j, j)] * step[j])).sum()
     }
 
-    /// The quadratic of one output, and `L⁻¹AᵀJ` for its basis `A`, Jacobian `J` and factor `L`.
-    pub fn of_output<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, output: usize) -> Watched<(Self, Mat<f64>)> {
-        let (net, system) = (&solved.net, &solved.systems[output]);
+    /// The quadratic of one output, and the coefficients of each Jacobian column's projection on the basis.
+    pub fn of_output<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, output: usize, project: bool) -> Watched<(Self, Mat<f64>)> {
+        let system = &solved.systems[output];
+        let (terms, params) = (solved.net.n_terms(), solved.net.partition.n_params());
+        let mut gram = Self::gram(problem, solved, output, None)?;
+        let mut projection = Mat::zeros(terms, params);
+        if system.is_sharpened() {
+            // Most of the Jacobian lies in the span of the basis. Taking that out row by row keeps
+            // the digits that the subtraction of Gram matrices below would lose.
+            projection.copy_from(gram.get(..params, ..terms).transpose());
+            system.rough.whiten(projection.as_mut());
+            system.rough.unwhiten(projection.as_mut());
+            gram = Self::gram(problem, solved, output, Some(projection.as_ref()))?;
+            let pull = system.ridge.as_diagonal() * &projection;
+            let mut own = gram.get_mut(..params, terms..terms + params);
+            own += projection.transpose() * &pull;
+            let mut cross = gram.get_mut(..params, ..terms);
+            cross -= pull.transpose();
+            let mut descent = gram.get_mut(params, terms..terms + params);
+            descent += ColRef::from_slice(&solved.net.coefficients(output)).transpose() * &pull;
+        }
+        // The last column is the residual's. It corrects for coefficients that are not quite the best.
+        let mut cross = gram.subcols(0, terms).transpose().to_owned();
+        let mut slope = cross.col_mut(params);
+        slope -= system.ridge.as_diagonal() * ColRef::from_slice(&solved.net.coefficients(output));
+        system.factor().whiten(cross.as_mut());
+        let mut complement = gram.subcols(terms, params + 1).to_owned();
+        (0..params).for_each(|parameter| complement[(parameter, parameter)] *= 1.0 + crate::knob("SFLOOR", 3e-15));
+        add_lower_gram(complement.as_mut(), cross.as_ref(), -1.0);
+        let descent = complement.row(params).subcols(0, params).transpose().to_owned();
+        complement.truncate(params, params);
+        if project {
+            system.factor().unwhiten(cross.as_mut());
+            projection += cross.subcols(0, params);
+        }
+        Ok((Self { curvature: complement, descent }, projection))
+    }
+
+    /// The rows of the Gram matrix of `[A | J − A · projection | r]` that follow the basis `A`.
+    fn gram<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, output: usize, projection: Option<MatRef<'_, f64>>) -> Watched<Mat<f64>> {
+        let net = &solved.net;
         let (terms, params) = (net.n_terms(), net.partition.n_params());
         let coefficients = net.coefficients(output);
         let visit = |gram: &mut Mat<f64>, design: &mut Design<'_, P>| {
             design.columns[terms + params] = design.append_jacobian(output, &coefficients);
+            if let Some(projection) = projection {
+                design.subtract_from_jacobian(projection);
+            }
             design.mark(terms + params..terms + params + 1);
             design.add_gram(terms, gram.as_mut());
         };
         let start = || Mat::zeros(params + 1, terms + params + 1);
-        let gram = problem.pass(net, (params + 1, (terms + params) * (params + 16)), start, visit, sum_of)?;
         crate::count(problem.rows.len() * params * (2 * terms + params));
-
-        // The last column is the residual's. It corrects for coefficients that are not quite the best.
-        let mut cross = gram.subcols(0, terms).transpose().to_owned();
-        let mut slope = cross.col_mut(params);
-        slope -= system.ridge.as_diagonal() * ColRef::from_slice(&coefficients);
-        system.factor.whiten(cross.as_mut());
-        let mut complement = gram.subcols(terms, params + 1).to_owned();
-        add_lower_gram(complement.as_mut(), cross.as_ref(), -1.0);
-        let descent = complement.row(params).subcols(0, params).transpose().to_owned();
-        complement.truncate(params, params);
-        cross.truncate(terms, params);
-        Ok((Self { curvature: complement, descent }, cross))
+        problem.pass(net, (params + 1, (terms + params) * (params + 16)), start, visit, sum_of)
     }
 }

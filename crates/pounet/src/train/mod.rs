@@ -8,14 +8,16 @@ mod linear;
 mod linearised;
 mod prune;
 mod resolution;
+mod ridge;
 mod rows;
 mod varpro;
 mod watch;
 
 pub(crate) use design::Problem;
-pub(crate) use leverage::leverages;
+pub(crate) use leverage::Influence;
 pub(crate) use linear::{Solved, solve};
 pub(crate) use prune::{Pruning, prune};
+pub(crate) use ridge::{evidence, relax};
 pub(crate) use rows::{Row, Rows};
 pub(crate) use varpro::{INITIAL_DAMPING, descend};
 pub use watch::{Control, Progress};

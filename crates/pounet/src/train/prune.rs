@@ -16,6 +16,8 @@ use crate::polynomial::{Terms, terms};
 pub(crate) struct Pruning {
     /// If removing it adds less than this share to the loss.
     pub threshold: f64,
+    /// And all removals together add less than this share.
+    pub budget: f64,
     /// Or while there are more terms than this.
     pub max_terms: usize,
 }
@@ -33,17 +35,19 @@ pub(crate) fn prune<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, pru
 
     let mut eliminations = Elimination::for_each_system(solved, &solved.emphasis(problem));
     let (mut kept, mut remaining) = (vec![true; parents.len()], parents.len());
+    let mut budget = pruning.budget;
     loop {
         (problem.go_on)()?;
         // A cell keeps its constant, and a term stays while a higher one is built on it.
         let removable = (0..kept.len()).filter(|&term| kept[term] && children[term] == 0 && !parents[term].is_empty());
         let costs = removable.map(|term| (term, eliminations.iter().map(|elimination| elimination.cost(term)).sum::<f64>()));
         let cheapest = costs.min_by(|a, b| a.1.total_cmp(&b.1));
-        let Some((term, _)) = cheapest.filter(|&(_, cost)| cost < pruning.threshold || remaining > pruning.max_terms) else { break };
+        let Some((term, cost)) = cheapest.filter(|&(_, cost)| cost < pruning.threshold.min(budget) || remaining > pruning.max_terms) else { break };
         eliminations.iter_mut().for_each(|elimination| elimination.remove(term));
         parents[term].iter().for_each(|&parent| children[parent] -= 1);
         kept[term] = false;
         remaining -= 1;
+        budget -= cost;
     }
     if remaining == kept.len() {
         return Ok(None);
@@ -75,7 +79,7 @@ impl<'a> Elimination<'a> {
                 known.coefficients.push(coefficients);
                 continue;
             }
-            let diagonal: Vec<f64> = system.factor.inverse().col_iter().map(|column| column.squared_norm_l2()).collect();
+            let diagonal: Vec<f64> = system.rough.inverse().col_iter().map(|column| column.squared_norm_l2()).collect();
             let downdates = Mat::zeros(diagonal.len(), 0);
             eliminations.push(Self { system, diagonal, downdates, coefficients: vec![coefficients] });
         }
@@ -87,7 +91,7 @@ impl<'a> Elimination<'a> {
     }
 
     fn remove(&mut self, term: usize) {
-        let inverse = self.system.factor.inverse().get(term.., ..);
+        let inverse = self.system.rough.inverse().get(term.., ..);
         let mut column = inverse.transpose() * inverse.col(term);
         matmul(column.as_mut(), Accum::Add, &self.downdates, self.downdates.row(term).transpose(), -1.0, Par::Seq);
         let pivot = column[term];

@@ -69,10 +69,6 @@ impl Rows {
         self.inputs
     }
 
-    pub fn outputs(&self) -> usize {
-        self.outputs
-    }
-
     pub fn blocks(&self) -> usize {
         self.len.div_ceil(BLOCK)
     }

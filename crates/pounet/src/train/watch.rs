@@ -54,11 +54,6 @@ impl<'a> Watch<'a> {
         Self { deadline, halted: OnceLock::new(), listener: Mutex::new(Listener { callback, progress: None, next_call: Instant::now() }) }
     }
 
-    /// For work that must finish.
-    pub fn never() -> Self {
-        Self::new(None, None)
-    }
-
     /// Sets what the callback is told from now on.
     pub fn publish(&self, progress: Progress) {
         self.listener.lock().unwrap_or_else(PoisonError::into_inner).progress = Some(progress);
