@@ -16,6 +16,8 @@ pub struct Data<'a> {
     pub(crate) weights: Option<&'a [f64]>,
     pub(crate) input_names: Vec<String>,
     pub(crate) output_names: Vec<String>,
+    pub(crate) output_axis: bool,
+    weight_name: String,
 }
 
 impl<'a> Data<'a> {
@@ -30,7 +32,7 @@ impl<'a> Data<'a> {
         require!(x.len() / inputs == y.len() / outputs, "x has {} rows but y has {}", x.len() / inputs, y.len() / outputs);
         require!(!x.is_empty(), "the table has no rows");
         let names = |stem: &str, count| (0..count).map(|i| if count == 1 { stem.to_owned() } else { format!("{stem}{i}") }).collect();
-        Ok(Self { x, y, weights: None, input_names: names("x", inputs), output_names: names("y", outputs) })
+        Ok(Self { x, y, weights: None, input_names: names("x", inputs), output_names: names("y", outputs), output_axis: outputs > 1, weight_name: "weights".into() })
     }
 
     /// Gives each row a weight: one of weight 2 counts as two, and one of weight 0 is ignored.
@@ -38,6 +40,18 @@ impl<'a> Data<'a> {
         require!(weights.len() == self.rows(), "there are {} weights for {} rows", weights.len(), self.rows());
         self.weights = Some(weights);
         Ok(self)
+    }
+
+    /// Names the weights, for error messages.
+    #[must_use]
+    pub fn with_weight_name(self, name: impl Into<String>) -> Self {
+        Self { weight_name: name.into(), ..self }
+    }
+
+    /// Records that a single output came as a column of a matrix: see [`Model::output_axis`](crate::Model::output_axis).
+    #[must_use]
+    pub fn with_output_axis(self) -> Self {
+        Self { output_axis: true, ..self }
     }
 
     /// Names the inputs.
@@ -81,17 +95,20 @@ impl<'a> Data<'a> {
         let (mut usable, mut dropped) = (Vec::with_capacity(self.rows()), 0);
         for row in 0..self.rows() {
             let weight = self.weight(row);
+            if weight > 0.0 && self.x(row).iter().chain(self.y(row)).chain([&weight]).all(|value| value.abs() <= LARGEST_VALUE) {
+                usable.push(row);
+                continue;
+            }
             let refuse = |column: &str, problem| Err(Error::Value { row, column: column.to_owned(), problem });
             if weight < 0.0 {
-                return refuse("weights", format!("a weight cannot be negative, but this one is {weight}"));
+                return refuse(&self.weight_name, format!("a weight cannot be negative, but this one is {weight}"));
             }
-            let names = self.input_names.iter().chain(&self.output_names).map(String::as_str).chain(["weights"]);
+            let names = self.input_names.iter().chain(&self.output_names).chain([&self.weight_name]);
             let mut cells = self.x(row).iter().chain(self.y(row)).chain([&weight]).zip(names);
             match cells.find(|(value, _)| value.is_nan() || value.abs() > LARGEST_VALUE) {
                 Some((value, name)) if value.is_finite() => return refuse(name, format!("{value:e} is beyond ±{LARGEST_VALUE:e}")),
                 Some(_) if drop_missing => dropped += 1,
                 Some((value, name)) => return refuse(name, format!("{value} is not a finite number")),
-                None if weight > 0.0 => usable.push(row),
                 None => {}
             }
         }

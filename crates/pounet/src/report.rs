@@ -25,29 +25,18 @@ pub enum StopReason {
     Stopped,
 }
 
-impl StopReason {
-    /// The name that files and scripts see.
-    pub fn name(self) -> &'static str {
-        self.words().0
-    }
-
-    fn words(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Tolerance => ("tolerance", "the tolerance was met"),
-            Self::NoiseFloor => ("noise_floor", "larger models did no better, and what is left looks like noise"),
-            Self::TooFewRows => ("too_few_rows", "the rows support no better model; more rows would help"),
-            Self::MaxParams => ("max_params", "the model reached max_params"),
-            Self::FixedSize => ("fixed_size", "the given cells or degree allow no better model"),
-            Self::TimeLimit => ("time_limit", "the time limit passed"),
-            Self::Stopped => ("stopped", "the fit was stopped"),
-        }
-    }
-}
-
 /// The reason as a clause of a sentence.
 impl fmt::Display for StopReason {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(self.words().1)
+        formatter.pad(match self {
+            Self::Tolerance => "the tolerance was met",
+            Self::NoiseFloor => "larger models did no better, and what is left looks like noise",
+            Self::TooFewRows => "the rows support no better model; more rows would help",
+            Self::MaxParams => "the model reached max_params",
+            Self::FixedSize => "the given cells or degree allow no better model",
+            Self::TimeLimit => "the time limit passed",
+            Self::Stopped => "the fit was stopped",
+        })
     }
 }
 
@@ -121,6 +110,16 @@ impl OutputReport {
     }
 }
 
+impl fmt::Display for OutputReport {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}: RMS {:.2e}, max {:.2e}", self.name.escape_debug(), self.abs_error, self.abs_max_error)?;
+        if self.error != self.abs_error {
+            write!(formatter, " (relative: {:.2e}, {:.2e})", self.error, self.max_error)?;
+        }
+        Ok(())
+    }
+}
+
 /// The outcome of a fit.
 ///
 /// Scaled errors are divided by the output's standard deviation, unless `atol` was given without
@@ -172,10 +171,7 @@ impl fmt::Display for Report {
         }
         write!(formatter, "\nerrors on {}:", self.validation)?;
         for output in &self.outputs {
-            write!(formatter, "\n  {}: RMS {:.2e}, max {:.2e}", output.name.escape_debug(), output.abs_error, output.abs_max_error)?;
-            if self.tol.is_some() {
-                write!(formatter, " (relative: {:.2e}, {:.2e})", output.error, output.max_error)?;
-            }
+            write!(formatter, "\n  {output}")?;
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Fits a table to a tolerance.
 
+mod bump;
 mod enrich;
 mod errors;
 mod levels;
@@ -49,7 +50,7 @@ fn run(data: &Data<'_>, options: &FitOptions, callback: Option<Callback<'_>>) ->
         let plan = Plan::new(&table, options)?;
         // The first net is a constant unless the degree is fixed, and then only the callback may stop it.
         let until_stopped = || watch.check().or_else(|reason| if reason == StopReason::Stopped && plan.degree.is_some() { Err(reason) } else { Ok(()) });
-        watch.publish(Progress { error: 1.0, tolerance: plan.tolerance[0], n_params: 0, cells: 1 });
+        watch.publish(Progress { error: 1.0, tolerance: plan.tolerance[0], n_params: 0, cells: 1, start: 1.0 });
         let mut contest = Contest::new(&plan, &table, &until_stopped).map_err(|_| Error::Invalid("the fit was stopped before it had a model".into()))?;
         let (Ok(reason) | Err(reason)) = grow(&mut contest, &table, &plan, options, &watch);
 
@@ -75,7 +76,7 @@ fn run(data: &Data<'_>, options: &FitOptions, callback: Option<Callback<'_>>) ->
             degree: net.polynomials.iter().map(|polynomial| polynomial.terms.degree()).max().unwrap_or_default(),
             seconds: started.elapsed().as_secs_f64(),
         };
-        Ok(Model::new(table.inputs, table.outputs, options.outside, net, report))
+        Ok(Model::new(table.inputs, table.outputs, data.output_axis, options.outside, net, report))
     })?
 }
 
@@ -97,8 +98,8 @@ fn output_reports(table: &Table<'_>, errors: &[(f64, f64)], options: &FitOptions
 fn progress(best: &Candidate, table: &Table<'_>, plan: &Plan, options: &FitOptions) -> Progress {
     let each = best.errors.iter().zip(&plan.tolerance).zip(&table.outputs).map(|((&(rms, max), tolerance), output)| {
         let unit = if options.relative_tol().is_some() { 1.0 } else { output.scale };
-        (unit * if plan.norm == Norm::Max { max } else { rms }, unit * tolerance)
+        (unit * if plan.norm == Norm::Max { max } else { rms }, unit * tolerance, unit)
     });
-    let (error, tolerance) = each.max_by(|a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1))).unwrap_or_default();
-    Progress { error, tolerance, n_params: best.net.n_params(), cells: best.net.cells() }
+    let (error, tolerance, start) = each.max_by(|a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1))).unwrap_or_default();
+    Progress { error, tolerance, n_params: best.net.n_params(), cells: best.net.cells(), start }
 }

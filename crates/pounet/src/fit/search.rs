@@ -21,13 +21,14 @@ const ROUNDING: f64 = 2e-15;
 pub(super) enum Move {
     Enrich,
     Split(Cut),
+    Bump,
     /// More steps at the same size.
     Polish,
     /// Twice the size, whether it helps or not: a wave shows no gain until it is resolved.
     Leap,
 }
 
-const MOVES: [Move; 4] = [Move::Enrich, Move::Split(Cut::Steepest), Move::Split(Cut::Longest), Move::Polish];
+const MOVES: [Move; 5] = [Move::Enrich, Move::Split(Cut::Steepest), Move::Bump, Move::Split(Cut::Longest), Move::Polish];
 
 pub(super) type GoOn<'a> = &'a (dyn Fn() -> Watched<()> + Sync);
 
@@ -42,7 +43,7 @@ pub(super) struct Search<'a> {
     current: Stage,
     best: Stage,
     /// For each of [`MOVES`], the fall in log error for each rise in log size when last tried.
-    rates: [f64; 4],
+    rates: [f64; 5],
     /// Moves that failed from the current net, with what came of them.
     failed: Vec<(Move, Option<Stage>)>,
     /// How often every move has failed since the best net was found.
@@ -64,7 +65,7 @@ impl<'a> Search<'a> {
             goal: Vec::new(),
             current: untrained.clone(),
             best: untrained,
-            rates: [f64::INFINITY, f64::INFINITY, f64::INFINITY, 0.0],
+            rates: [f64::INFINITY, f64::INFINITY, f64::INFINITY, f64::INFINITY, 0.0],
             failed: Vec::new(),
             setbacks: 0,
             rows_per_unknown: knob("RPU", 6.0),
@@ -159,7 +160,7 @@ impl<'a> Search<'a> {
 
     /// Tries one move, or several while the net is small, and keeps the best result.
     pub fn round(&mut self, go_on: GoOn<'_>) -> Watched<Option<Move>> {
-        let mut extents = survey(&self.current.net.partition, &self.rows, &self.current.squares);
+        let mut extents = survey(&self.current.net, &self.rows, &self.current.squares);
         let net = reframe(&self.current.net, &mut extents, self.plan.cells.is_none());
         let moves = self.next_moves(&net);
         let attempts: Vec<_> = moves.par_iter().map(|&kind| self.attempt(kind, &net, &extents, go_on)).collect();
@@ -169,7 +170,7 @@ impl<'a> Search<'a> {
             if knob("TRACE", 0.0) > 0.0 && let Some(s) = &stage {
                 eprintln!("  {kind:?} cells {} deg {} P {} fit {:.2e} est {:.2e} bound {:.2e} rate {:.2} z {:.1} GF {:.2} mu {:.0e}", s.net.cells(), s.net.polynomials.iter().map(|p| p.terms.degree()).max().unwrap(), s.net.unknowns(), s.fitted[0], s.errors[0].rms(), s.errors[0].rms_bound(), self.rate(s), s.structure, crate::count(0) as f64 * 1e-9, s.damping);
             }
-            self.rates[index(kind)] = stage.as_ref().map_or(0.0, |stage| self.rate(stage).max(0.0));
+            self.rates[index(kind)] = stage.as_ref().map_or(0.0, |stage| self.rate(stage).max(0.0)) * if kind == Move::Enrich { knob("EBIAS", 1.0) } else { 1.0 };
             results.push((kind, stage));
         }
         if knob("TRACE", 0.0) > 0.0 { eprintln!(); }
@@ -178,8 +179,9 @@ impl<'a> Search<'a> {
             self.rates[index(kind)] = self.rates[index(kind)] * knob("AGE", 1.15) + knob("AGE0", 0.1);
         }
         let pays = |stage: &Stage| self.merit(stage) < self.merit(&self.current) - knob("PAYS", 0.03) || self.meets_goal(stage) || !self.complete();
+        let bias = |kind| if kind == Move::Enrich { knob("EBIAS", 1.0) } else { 1.0 };
         let stages = results.iter().filter_map(|(kind, stage)| Some((*kind, stage.as_ref()?))).filter(|(_, stage)| pays(stage));
-        if let Some((kind, winner)) = stages.max_by(|(_, a), (_, b)| self.meets_goal(a).cmp(&self.meets_goal(b)).then(self.rate(a).total_cmp(&self.rate(b)))) {
+        if let Some((kind, winner)) = stages.max_by(|(ka, a), (kb, b)| self.meets_goal(a).cmp(&self.meets_goal(b)).then((self.rate(a) * bias(*ka)).total_cmp(&(self.rate(b) * bias(*kb))))) {
             self.adopt(winner.clone());
             self.trim(go_on)?;
             return Ok(Some(kind));
@@ -209,6 +211,7 @@ impl<'a> Search<'a> {
             Move::Split(cut) => may_split && (cut == Cut::Longest || net.inputs() > 1 && net.n_terms() > net.cells()),
             Move::Polish => net.cells() > 1 && self.complete(),
             Move::Leap => false,
+            Move::Bump => may_split && self.plan.degree.is_none() && self.complete() && self.current.structure > STRUCTURE && net.n_terms() > 1 && knob("BUMP", 1.0) > 0.0,
         };
         let mut moves: Vec<Move> = MOVES.into_iter().filter(applies).filter(|kind| self.failed.iter().all(|(failed, _)| failed != kind)).collect();
         moves.sort_by(|&a, &b| self.rates[index(b)].total_cmp(&self.rates[index(a)]));
@@ -216,7 +219,7 @@ impl<'a> Search<'a> {
             moves.retain(|&kind| kind != Move::Polish);
         }
         let size = net.unknowns() as f64;
-        moves.truncate(if size == 1.0 { 1 } else if size < knob("RACE3", 60.0) { 3 } else if size < knob("RACE2", 120.0) { 2 } else { 1 });
+        moves.truncate(if size == 1.0 { 1 } else if size < knob("RACE3", 120.0) { knob("RACEN", 4.0) as usize } else if size < knob("RACE2", 200.0) { 2 } else { 1 });
         moves
     }
 
@@ -251,31 +254,52 @@ impl<'a> Search<'a> {
                 let grown = split(net, extents, &cells, cut, &self.rows, &self.current.squares);
                 self.bench(grown.unknowns(), go_on).train(&self.current, grown, false, steps)?
             }
-            Move::Leap => {
-                let Some(grown) = self.doubled(net, extents) else { return Ok(None) };
-                self.bench(grown.unknowns(), go_on).accept(&self.current, grown)?
+            Move::Bump => {
+                let room = self.plan.max_cells(net, self.rows.len()) - net.cells();
+                let cells = worst_cells(extents, 0.0, knob("BSHARE", 0.6), room.min((knob("BMOST", 0.4) * net.cells() as f64).ceil() as usize));
+                let faintness = knob("FAINT", 0.1) * self.goal.iter().fold(1.0, |least, goal| goal.min(least)).max(1e-12).powf(knob("FPOW", 1.0));
+                let grown = super::bump::add_bumps(net, extents, &cells, faintness, &self.plan.caps, &self.rows, &self.current.squares);
+                self.bench(grown.unknowns(), go_on).train(&self.current, grown, false, steps)?
             }
+            Move::Leap => return self.leap(net, extents, go_on),
             Move::Polish => self.bench(net.unknowns(), go_on).train(&self.current, net.clone(), false, 2 * steps)?,
         };
         Ok(Some(stage))
     }
 
-    fn doubled(&self, net: &Net<Rbf>, extents: &[Extent]) -> Option<Net<Rbf>> {
+    /// Doubles the net until that shows a clear gain, if it ever does.
+    fn leap(&self, net: &Net<Rbf>, extents: &[Extent], go_on: GoOn<'_>) -> Watched<Option<Stage>> {
+        let mut grown = self.doubled(net, extents, &self.current.squares);
+        let mut best: Option<Stage> = None;
+        while let Some(net) = grown {
+            let stage = self.bench(2 * net.unknowns(), go_on).accept(&self.current, net)?;
+            if knob("TRACE", 0.0) > 0.0 { eprintln!("leap to {} cells {} {:.2e} z {:.1}", stage.net.unknowns(), stage.net.cells(), stage.errors[0].rms(), stage.structure); }
+            let gain = self.merit(&self.current) - self.merit(&stage);
+            let done = !(-1.0..knob("LEAPGAIN", 2.0)).contains(&gain) || stage.structure < STRUCTURE || self.meets_goal(&stage);
+            grown = if done { None } else { self.doubled(&stage.net, &survey(&stage.net, &self.rows, &stage.squares), &stage.squares) };
+            if self.merit(&stage) < self.merit(best.as_ref().unwrap_or(&self.current)) {
+                best = Some(stage);
+            }
+        }
+        Ok(best)
+    }
+
+    fn doubled(&self, net: &Net<Rbf>, extents: &[Extent], squares: &[f64]) -> Option<Net<Rbf>> {
         let fits = |grown: &Net<Rbf>| grown.n_terms() <= self.plan.affordable_terms(grown, grown.cells()).min(self.plan.determinable_terms(grown, self.rows.len()) * 3 / 4);
         let degree = net.polynomials.iter().map(|polynomial| polynomial.terms.degree()).max().unwrap_or_default();
         let may_split = 2 * net.cells() <= self.plan.max_cells(net, self.rows.len());
-        let grown = if self.plan.degree.is_some() || degree >= knob("LEAPDEG", 24.0) as usize && may_split {
-            let cells = worst_cells(extents, 4.0, 0.99, usize::MAX);
-            may_split.then(|| split(net, extents, &cells, Cut::Longest, &self.rows, &self.current.squares))
+        let grown = if self.plan.degree.is_some() || degree >= knob("LEAPDEG", 36.0) as usize && may_split {
+            may_split.then(|| split(net, extents, &worst_cells(extents, 4.0, 0.99, usize::MAX), Cut::Crisp, &self.rows, squares))
         } else {
-            (1..).map_while(|layers| enrich::candidates(net, extents, &self.plan.caps, layers)).take(64).find(|wider| wider.n_terms() >= 2 * net.n_terms() + 16)
+            let wider = (1..64).map_while(|layers| enrich::candidates(net, extents, &self.plan.caps, layers));
+            wider.take_while(|wider| wider.n_terms() <= 2 * net.n_terms() + 20).last().or_else(|| enrich::candidates(net, extents, &self.plan.caps, 1))
         };
-        grown.filter(fits)
+        grown.filter(|grown| grown.n_terms() > net.n_terms() && fits(grown))
     }
 
     /// Makes a move that another search chose, unless it does harm.
     pub fn follow(&mut self, kind: Move, go_on: GoOn<'_>) -> Watched<()> {
-        let mut extents = survey(&self.current.net.partition, &self.rows, &self.current.squares);
+        let mut extents = survey(&self.current.net, &self.rows, &self.current.squares);
         let net = reframe(&self.current.net, &mut extents, self.plan.cells.is_none());
         let harmless = |stage: &Stage| self.merit(stage) < self.merit(&self.current) + knob("HARM", 0.1) || !self.complete() || kind == Move::Leap;
         if let Some(stage) = self.attempt(kind, &net, &extents, go_on)?.filter(|stage| self.merit(stage).is_finite() && harmless(stage)) {
@@ -292,6 +316,10 @@ impl<'a> Search<'a> {
     fn adopt(&mut self, stage: Stage) {
         self.sampler.observe(&stage.squares);
         self.failed.clear();
+        // A net that does much better on its sample than on other rows needs a larger sample.
+        let optimism = stage.at_rows.iter().zip(&stage.fitted).map(|(error, fitted)| error / fitted).fold(1.0, f64::max);
+        let factor = (optimism / knob("OPT", 1.12)).powi(3).clamp(0.8, 1.7);
+        self.rows_per_unknown = (self.rows_per_unknown * if self.setbacks > 0 { factor.max(1.0) } else { factor }).max(knob("RPU", 6.0));
         let gain = self.merit(&self.best) - self.merit(&stage);
         if gain > 0.0 || self.meets_goal(&stage) || !self.complete() {
             self.best = stage.clone();
@@ -299,7 +327,6 @@ impl<'a> Search<'a> {
         }
         if gain > knob("RESET", 0.1) {
             self.setbacks = 0;
-            if self.best.structure > 5.0 * STRUCTURE { self.rows_per_unknown = knob("RPU", 6.0); }
         }
         self.current = stage;
     }
@@ -309,18 +336,14 @@ impl<'a> Search<'a> {
         self.setbacks += 1;
         let size = self.current.net.unknowns();
         let unresolved = self.current.structure > STRUCTURE;
-        if !unresolved || self.current.errors.iter().zip(&self.current.fitted).any(|(errors, fitted)| errors.rms() > 1.5 * fitted) {
-            self.rows_per_unknown *= 2.0;
-        }
+        self.rows_per_unknown *= if unresolved { 1.0 } else { 2.0 };
         let mut tried: Vec<_> = self.failed.drain(..).filter_map(|(kind, stage)| Some((kind, stage?))).collect();
-        if unresolved && let Some(stage) = self.attempt(Move::Leap, net, extents, go_on)?.filter(|stage| self.merit(stage) < self.merit(&self.current) + 1.0) {
-            if knob("TRACE", 0.0) > 0.0 { eprintln!("leap to {} {:.2e}", stage.net.unknowns(), stage.errors[0].rms()); }
+        if unresolved && self.setbacks == 1 && let Some(stage) = self.attempt(Move::Leap, net, extents, go_on)? {
             tried = vec![(Move::Leap, stage)];
+            self.rates[index(Move::Enrich)] = f64::INFINITY;
         }
-        let patience = if self.current.capped { 1 } else if unresolved { knob("PAT1", 10.0) as usize } else { knob("PAT0", 3.0) as usize };
+        let patience = if self.current.capped { 1 } else { knob("PAT0", 3.0) as usize };
         let least_bad = tried.into_iter().min_by(|(_, a), (_, b)| (b.net.unknowns() > size).cmp(&(a.net.unknowns() > size)).then(self.merit(a).total_cmp(&self.merit(b))));
-        let leaps = least_bad.as_ref().is_some_and(|(kind, _)| *kind == Move::Leap);
-        let patience = if leaps { patience } else { patience.min(3) };
         let Some((kind, stage)) = least_bad else {
             self.stuck = true;
             return Ok(None);

@@ -16,6 +16,8 @@ pub(super) enum Cut {
     Longest,
     /// Across the direction in which the net's slope changes most: along a front or a crease.
     Steepest,
+    /// As `Longest`, but with hardly any overlap, for a net that will not be trained at once.
+    Crisp,
 }
 
 /// The cells that hold the most error, until they hold `share` of it or number `most`.
@@ -37,13 +39,13 @@ pub(super) fn split(net: &Net<Rbf>, extents: &[Extent], cells: &[usize], cut: Cu
     let (mut logits, mut polynomials) = (Vec::new(), Vec::new());
     for (cell, (logit, polynomial)) in net.partition.logits().iter().zip(&net.polynomials).enumerate() {
         match cells.iter().position(|&chosen| chosen == cell) {
-            Some(index) => logits.extend(halves(logit, net.partition.metric(), &spreads[index].plane(cut, &extents[cell]))),
+            Some(index) => logits.extend(halves(logit, net.partition.metric(), &spreads[index].plane(cut, &extents[cell]), if cut == Cut::Crisp { 3.0 + 0.5 * polynomial.terms.degree() as f64 } else { crate::knob("KAPPA", 1.0) })),
             None => logits.push(logit.clone()),
         }
         polynomials.resize(logits.len(), polynomial.clone());
     }
     let net = Net { partition: Rbf::new(net.partition.metric(), logits), polynomials };
-    reframe(&net, &mut survey(&net.partition, rows, squares), false)
+    reframe(&net, &mut survey(&net, rows, squares), false)
 }
 
 /// `z(u) = normal · (u − point)`, which has unit variance in the cell.
@@ -53,13 +55,12 @@ struct Plane {
 }
 
 /// Two logits `l ± κz`, lowered so that their weights sum to nearly the parent's.
-fn halves(logit: &Polynomial, metric: Metric, plane: &Plane) -> [Polynomial; 2] {
+fn halves(logit: &Polynomial, metric: Metric, plane: &Plane, sharpness: f64) -> [Polynomial; 2] {
     let (frame, inputs) = (&logit.frame, plane.point.len());
-    let sharpness = crate::knob("KAPPA", 1.0);
     let offset: f64 = (0..inputs).map(|i| sharpness * plane.normal[i] * (frame.center[i] - plane.point[i])).sum();
     let slope: Vec<f64> = (0..inputs).map(|i| sharpness * plane.normal[i] * frame.radius[i]).collect();
     // ln cosh κz is close to this multiple of (κz)² across the cell.
-    let bend = if metric == Metric::Full || inputs == 1 { crate::knob("BEND", 0.3) } else { 0.0 };
+    let bend = if metric == Metric::Full || inputs == 1 { let edge = sharpness * if sharpness > 2.5 { 1.73 } else { crate::knob("EDGE", 2.2) }; edge.cosh().ln() / (edge * edge) } else { 0.0 };
     [-1.0, 1.0].map(|sign| {
         let mut half = logit.clone();
         if crate::knob("KEEPPARENT", 0.0) > 0.0 && sign < 0.0 { return half; }
@@ -138,7 +139,7 @@ impl Spread {
         let inputs = extent.mean.len();
         let scale = Col::from_fn(inputs, |i| extent.deviation[i]);
         let mut normal = match cut {
-            Cut::Longest => principal_axis(self.error.covariance()),
+            Cut::Longest | Cut::Crisp => principal_axis(self.error.covariance()),
             Cut::Steepest => {
                 let axis = principal_axis(scale.as_diagonal() * self.gradient.covariance() * scale.as_diagonal());
                 Col::from_fn(inputs, |i| if scale[i] > 1e-7 { axis[i] / scale[i] } else { 0.0 })

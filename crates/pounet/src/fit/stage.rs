@@ -54,7 +54,7 @@ impl Bench<'_> {
     /// Trains a net that grew from `parent`, with at most `steps` steps on its partition.
     pub fn train(&self, parent: &Stage, net: Net<Rbf>, prune_first: bool, steps: usize) -> Watched<Stage> {
         let mut problem = self.problem(parent);
-        let mut damping = parent.damping.clamp(crate::knob("MUMIN", 1e-3), 1.0);
+        let mut damping = parent.damping.clamp(crate::knob("MUMIN", 1e-4), crate::knob("MUMAX", 1e-3));
         let mut capped = false;
         let mut solved = self.settle(&mut problem, net)?;
         let prune_first = prune_first && crate::knob("PFIRST", 1.0) > 0.0;

@@ -17,6 +17,9 @@ pub(super) struct Extent {
     /// The same sum, with each row's squared error as a factor.
     pub error: f64,
     mass: f64,
+    /// The typical size of its weight where it has any: near one, unless the cell is faint.
+    pub presence: f64,
+    support: Vec<(f64, f64)>,
     pub mean: Vec<f64>,
     pub deviation: Vec<f64>,
 }
@@ -35,9 +38,10 @@ pub(super) fn visit_blocks(partition: &Rbf, rows: &Rows, squares: &[f64], mut vi
     stride as f64
 }
 
-pub(super) fn survey(partition: &Rbf, rows: &Rows, squares: &[f64]) -> Vec<Extent> {
+pub(super) fn survey(net: &Net<Rbf>, rows: &Rows, squares: &[f64]) -> Vec<Extent> {
+    let partition = &net.partition;
     let zeros = vec![0.0; rows.inputs()];
-    let mut extents = vec![Extent { rows: 0.0, mass: 0.0, error: 0.0, mean: zeros.clone(), deviation: zeros }; partition.cells()];
+    let mut extents = vec![Extent { rows: 0.0, mass: 0.0, presence: 1.0, support: vec![(1.0, -1.0); rows.inputs()], error: 0.0, mean: zeros.clone(), deviation: zeros }; partition.cells()];
     let stride = visit_blocks(partition, rows, squares, |u, weights, squares| {
         for (extent, weight) in extents.iter_mut().zip(weights) {
             extent.rows += dot(weight, &[1.0; BLOCK]);
@@ -49,6 +53,18 @@ pub(super) fn survey(partition: &Rbf, rows: &Rows, squares: &[f64]) -> Vec<Exten
             }
         }
     });
+    if crate::knob("SUPP", 0.0) > 0.0 {
+        visit_blocks(partition, rows, squares, |u, weights, _| {
+            for ((extent, weight), polynomial) in extents.iter_mut().zip(weights).zip(&net.polynomials) {
+                let threshold = extent.mass / extent.rows.max(f64::MIN_POSITIVE) * (-crate::knob("SUPP", 0.0) * (polynomial.terms.degree() as f64 + 4.0)).exp();
+                for row in (0..BLOCK).filter(|&row| weight[row] > threshold) {
+                    for (range, u) in extent.support.iter_mut().zip(u) {
+                        *range = (range.0.min(u[row]), range.1.max(u[row]));
+                    }
+                }
+            }
+        });
+    }
     for extent in &mut extents {
         for (mean, deviation) in extent.mean.iter_mut().zip(&mut extent.deviation) {
             *mean /= extent.rows.max(f64::MIN_POSITIVE);
@@ -56,7 +72,7 @@ pub(super) fn survey(partition: &Rbf, rows: &Rows, squares: &[f64]) -> Vec<Exten
         }
         // A faint cell counts as if its weights were scaled up to their typical size.
         let boost = if crate::knob("BOOST", 1.0) > 0.0 { (0.5 * extent.rows / extent.mass.max(f64::MIN_POSITIVE)).max(1.0) } else { 1.0 };
-        extent.mass = extent.rows;
+        extent.presence = 1.0 / boost;
         extent.rows *= stride * boost;
         extent.error *= boost;
     }
@@ -67,12 +83,13 @@ impl Extent {
     /// A frame that covers the cell, unless it has too few rows to tell.
     fn frame(&self) -> Option<Frame> {
         let reach = crate::knob("REACH", 2.5);
-        let range = |(mean, deviation): (&f64, &f64)| {
+        let range = |((mean, deviation), support): ((&f64, &f64), &(f64, f64))| {
             let (low, high) = ((mean - reach * deviation).max(-1.0), (mean + reach * deviation).min(1.0));
+            let (low, high) = if support.1 > support.0 { *support } else { (low, high) };
             // An input that is constant within the cell keeps the scale of the whole table.
             (0.5 * (low + high), if *deviation > 1e-7 { 0.5 * (high - low) } else { 1.0 })
         };
-        let (center, radius) = self.mean.iter().zip(&self.deviation).map(range).unzip();
+        let (center, radius) = self.mean.iter().zip(&self.deviation).zip(&self.support).map(range).unzip();
         (self.rows >= 2.0).then_some(Frame { center, radius })
     }
 }

@@ -31,6 +31,7 @@ struct Stored {
     version: u64,
     inputs: Vec<Input>,
     outputs: Vec<Output>,
+    output_axis: bool,
     outside: Outside,
     report: Report,
     net: StoredNet,
@@ -52,6 +53,7 @@ impl Model {
             version: VERSION,
             inputs: self.inputs.clone(),
             outputs: self.outputs.clone(),
+            output_axis: self.output_axis,
             outside: self.outside,
             report: self.report.clone(),
             net: StoredNet::Rbf { metric: partition.metric(), logits: partition.logits().to_vec(), polynomials: polynomials.clone() },
@@ -88,7 +90,7 @@ fn parse(text: &str) -> Result<Model> {
     require!(format == FORMAT, "its format is {format:?}");
     require!(version <= VERSION, "it has format version {version}, which is newer than this release reads ({VERSION}); upgrade pounet");
     require!(version > 0, "there is no format version {version}");
-    let Stored { inputs, outputs, outside, report, net, .. } = serde_json::from_str(text).map_err(malformed)?;
+    let Stored { inputs, outputs, output_axis, outside, report, net, .. } = serde_json::from_str(text).map_err(malformed)?;
     check_columns(&inputs, &outputs)?;
     require!(report.outputs.len() == outputs.len(), "the report has {} outputs, not {}", report.outputs.len(), outputs.len());
 
@@ -102,7 +104,7 @@ fn parse(text: &str) -> Result<Model> {
         let varies: Vec<bool> = (0..inputs.len()).map(|input| logits[0].terms.degree_in(input) > 0).collect();
         require!(logit.terms == metric.terms(&varies), "logit {cell} does not have the terms of the {metric} metric");
     }
-    Ok(Model::new(inputs, outputs, outside, Net { partition: Rbf::new(metric, logits), polynomials }, report))
+    Ok(Model::new(inputs, outputs, output_axis, outside, Net { partition: Rbf::new(metric, logits), polynomials }, report))
 }
 
 fn check_columns(inputs: &[Input], outputs: &[Output]) -> Result<()> {

@@ -23,16 +23,17 @@ pub use outside::Outside;
 pub struct Model {
     inputs: Vec<Input>,
     outputs: Vec<Output>,
+    output_axis: bool,
     outside: Outside,
     evaluator: Evaluator,
     report: Report,
 }
 
 impl Model {
-    pub(crate) fn new(inputs: Vec<Input>, outputs: Vec<Output>, outside: Outside, net: Net<Rbf>, report: Report) -> Self {
+    pub(crate) fn new(inputs: Vec<Input>, outputs: Vec<Output>, output_axis: bool, outside: Outside, net: Net<Rbf>, report: Report) -> Self {
         let evaluator = Evaluator::new(net);
         evaluator.prepare_point();
-        Self { inputs, outputs, outside, evaluator, report }
+        Self { output_axis: output_axis || outputs.len() > 1, inputs, outputs, outside, evaluator, report }
     }
 
     /// How many inputs there are.
@@ -55,6 +56,13 @@ impl Model {
     /// The names of the outputs.
     pub fn output_names(&self) -> Vec<&str> {
         self.outputs.iter().map(|output| output.name.as_str()).collect()
+    }
+
+    /// Whether array interfaces give results an axis for the outputs. They do for several, and for
+    /// one that came as a column of a matrix.
+    #[inline]
+    pub fn output_axis(&self) -> bool {
+        self.output_axis
     }
 
     /// The range of each input: the one that was given, or that of the data.

@@ -8,7 +8,7 @@ use triangular::BlockStructure;
 
 use super::rows::{RowBlock, Rows};
 use super::watch::Watched;
-use crate::kernels::{BLOCK, Block, Column, dot, product};
+use crate::kernels::{BLOCK, Block, Column, dot, largest, product};
 use crate::net::Net;
 use crate::partition::Partition;
 use crate::threads;
@@ -47,7 +47,7 @@ impl Problem<'_> {
         let blocks = self.rows.blocks();
         // Each part pays for a matrix of its own, so it gets several blocks.
         let parts = if self.rows.len() * work < WORTH_A_THREAD { 1 } else { (blocks / 8).clamp(2, 32) };
-        let negligible = crate::knob("NEGL", 1e-7) * self.variance.iter().fold(1.0, |least, &v| v.min(least)).sqrt();
+        let negligible = crate::knob("NEGL", 1e-4) * self.variance.iter().fold(1.0, |least, &v| v.min(least)).sqrt();
         let map = |blocks: Range<usize>| {
             let (mut design, mut result) = (Design::new(net, extra, self.rows.block(0)), start());
             for block in blocks {
@@ -65,6 +65,8 @@ impl Problem<'_> {
 pub(super) struct Design<'a, P> {
     net: &'a Net<P>,
     spans: Vec<Range<usize>>,
+    /// Each cell's largest coefficient so far, and its degree.
+    sizes: Vec<(f64, i32)>,
     pub rows: RowBlock<'a>,
     weights: Block,
     pulls: Block,
@@ -80,7 +82,8 @@ impl<'a, P: Partition> Design<'a, P> {
     fn new(net: &'a Net<P>, extra: usize, rows: RowBlock<'a>) -> Self {
         let (weights, pulls, local) = (Block::zeros(net.cells()), Block::zeros(net.cells()), Block::zeros(net.inputs()));
         let columns = Block::zeros(net.n_terms() + extra);
-        Self { net, spans: net.spans(), rows, weights, pulls, local, active: vec![false; net.cells()], columns, runs: Vec::new() }
+        let size = |polynomial: &crate::polynomial::Polynomial| (polynomial.coefficients.iter().flatten().fold(1.0, |size, c| c.abs().max(size)), polynomial.terms.degree() as i32);
+        Self { net, sizes: net.polynomials.iter().map(size).collect(), spans: net.spans(), rows, weights, pulls, local, active: vec![false; net.cells()], columns, runs: Vec::new() }
     }
 
     fn load(&mut self, rows: RowBlock<'a>, negligible: f64) {
@@ -89,9 +92,15 @@ impl<'a, P: Partition> Design<'a, P> {
         self.net.partition.weights(rows.u, &mut self.weights);
         for (cell, polynomial) in self.net.polynomials.iter().enumerate() {
             let (weight, span) = (&self.weights[cell], self.spans[cell].clone());
-            self.active[cell] = weight.iter().any(|&weight| weight > negligible);
-            if self.active[cell] {
+            let heaviest = largest(weight);
+            self.active[cell] = heaviest > 0.0 && {
                 polynomial.frame.localise(rows.u, &mut self.local);
+                // Far from its frame, a polynomial can make up for a small weight.
+                let (size, degree) = self.sizes[cell];
+                let reach = self.local.iter().map(largest).fold(1.0, f64::max);
+                heaviest > negligible || heaviest * size * (2.0 * reach - 1.0).powi(degree) > negligible
+            };
+            if self.active[cell] {
                 self.columns[span.start] = product(weight, rows.root_weight);
                 polynomial.terms.fill(&self.local, &mut self.columns[span.clone()]);
                 self.mark(span);

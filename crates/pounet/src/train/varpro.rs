@@ -53,7 +53,7 @@ pub(crate) fn descend<P: Partition>(problem: &mut Problem<'_>, mut solved: Solve
             if gain > 0.0 {
                 // Nielsen's rule: the better the quadratic predicted the gain, the less damping.
                 *damping *= (1.0 - (2.0 * gain / predicted - 1.0).powi(3)).clamp(crate::knob("DOWN", 0.2), 2.0);
-                slow_steps = if gain < crate::knob("SLOW", 0.12) { slow_steps + 1 } else { 0 };
+                slow_steps = if gain < crate::knob("SLOW", 0.06) { slow_steps + 1 } else { 0 };
                 solved = trial;
                 break;
             }

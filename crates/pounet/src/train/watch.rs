@@ -20,6 +20,15 @@ pub struct Progress {
     pub n_params: usize,
     /// Cells of the best model so far.
     pub cells: usize,
+    /// The error of a constant, on the same scale.
+    pub(crate) start: f64,
+}
+
+impl Progress {
+    /// How far the error has come toward the tolerance, in digits, from 0 to 1.
+    pub fn fraction(&self) -> f64 {
+        if self.error <= self.tolerance { 1.0 } else { ((self.start / self.error).ln() / (self.start / self.tolerance).ln()).clamp(0.0, 1.0) }
+    }
 }
 
 /// A progress callback's answer.

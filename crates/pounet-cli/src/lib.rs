@@ -1,0 +1,67 @@
+//! The `pounet` command. It is a library too, so that the Python wheel can bring it.
+
+mod commands;
+mod table;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+
+use clap::{Parser, Subcommand};
+
+use commands::{Outcome, check, eval, fit, info};
+
+const BAD_INPUT: u8 = 2;
+const MISSED_TOLERANCE: u8 = 3;
+
+/// Fit a small, fast, differentiable model to a table.
+#[derive(Parser)]
+#[command(name = "pounet", version, after_help = "\
+Exit status: 0 done; 2 bad input; 3 a given tolerance was missed (the model is still written).
+
+Example:
+  pounet fit engine.csv --target thrust --tol 1e-3 -o engine.json
+  pounet eval engine.json points.csv --gradient")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Fit a model to a table, to a tolerance
+    Fit(Box<fit::Arguments>),
+    /// Evaluate a model at the rows of a table, as CSV
+    Eval(eval::Arguments),
+    /// Measure a model's errors on a table, and list the worst rows
+    Check(check::Arguments),
+    /// Describe a model
+    Info(info::Arguments),
+}
+
+/// Runs a command line, whose first word is the program's name, and returns the exit status.
+pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
+    let arguments = match Arguments::try_parse_from(words) {
+        Ok(arguments) => arguments,
+        Err(usage) => {
+            let _ = usage.print();
+            return if usage.use_stderr() { BAD_INPUT } else { 0 };
+        }
+    };
+    let mut stdout = io::stdout().lock();
+    let outcome = match arguments.command {
+        Command::Fit(arguments) => fit::run(&arguments, &mut stdout),
+        Command::Eval(arguments) => eval::run(&arguments, &mut stdout),
+        Command::Check(arguments) => check::run(&arguments, &mut stdout),
+        Command::Info(arguments) => info::run(&arguments, &mut stdout),
+    };
+    match outcome.and_then(|outcome| Ok(stdout.flush().map(|()| outcome)?)) {
+        Ok(Outcome::Done) => 0,
+        Ok(Outcome::MissedTolerance) => MISSED_TOLERANCE,
+        // The reader, such as `head`, has all that it wants.
+        Err(error) if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) => 0,
+        Err(error) => {
+            eprintln!("error: {error}");
+            BAD_INPUT
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! `pounet._core`: flat arrays in and out. The Python package above it deals with shapes and types.
+
+mod fit;
+mod model;
+
+use std::ffi::OsString;
+
+use pyo3::exceptions::{PyOSError, PyValueError};
+use pyo3::prelude::*;
+
+fn to_python(error: pounet::Error) -> PyErr {
+    match error {
+        // With an error number, OSError becomes the fitting subclass, such as FileNotFoundError.
+        pounet::Error::Io { path, source } => PyOSError::new_err((source.raw_os_error(), source.kind().to_string(), path.into_os_string())),
+        other => PyValueError::new_err(other.to_string()),
+    }
+}
+
+/// Runs the `pounet` command and returns its exit status.
+#[pyfunction]
+fn main(py: Python<'_>, words: Vec<OsString>) -> u8 {
+    py.detach(|| pounet_cli::run(words))
+}
+
+#[pyfunction]
+fn instruction_set() -> &'static str {
+    pounet::instruction_set()
+}
+
+#[pymodule]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<model::Model>()?;
+    module.add_function(wrap_pyfunction!(fit::fit, module)?)?;
+    module.add_function(wrap_pyfunction!(main, module)?)?;
+    module.add_function(wrap_pyfunction!(instruction_set, module)?)
+}

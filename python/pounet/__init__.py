@@ -1,0 +1,25 @@
+"""Partition of unity networks: small, fast, differentiable models fitted to a tolerance.
+
+>>> import numpy as np, pounet
+>>> x = np.linspace(0, 1, 200)
+>>> model = pounet.fit(x, np.sin(5 * x), tol=1e-8)
+>>> round(model(0.3), 6)
+0.997495
+"""
+
+from ._core import __version__, instruction_set
+from ._fit import Progress, ToleranceWarning, fit
+from ._model import Model, load
+from ._report import OutputReport, Report
+
+__all__ = [
+    "Model",
+    "OutputReport",
+    "Progress",
+    "Report",
+    "ToleranceWarning",
+    "__version__",
+    "fit",
+    "instruction_set",
+    "load",
+]

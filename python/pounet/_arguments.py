@@ -1,0 +1,94 @@
+"""Turns what callers pass into plain arrays and numbers, or says what is wrong with it."""
+
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+
+def as_array(name: str, values: Any) -> Array:
+    """Real numbers as float64 in C order. The result may be the caller's own array."""
+    if np.ma.is_masked(values):
+        place = tuple(int(index) for index in np.argwhere(np.ma.getmaskarray(values))[0])
+        raise ValueError(f"{name} is a masked array, first masked at {place}; drop or fill those entries")
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array: {error}") from None
+    if array.dtype.kind == "c":
+        raise ValueError(f"{name} is complex; give its real and imaginary parts as two columns")
+    if array.dtype.kind == "O":
+        array = np.array([_as_float(name, place, item) for place, item in np.ndenumerate(array)]).reshape(
+            array.shape
+        )
+    if array.dtype.kind not in "biuf":
+        kind = "text" if array.dtype.kind in "SUT" else f"values of type {array.dtype}"
+        raise ValueError(f"{name} must hold real numbers, not {kind}")
+    return np.require(array, np.float64, ["C", "A"])
+
+
+def _as_float(name: str, place: tuple[int, ...], item: Any) -> float:
+    if place and (item is None or type(item).__name__ == "NAType"):
+        return np.nan
+    if isinstance(item, str | bytes | complex) or not hasattr(item, "__float__"):
+        where = f" in row {place[0]}" if place else ""
+        raise ValueError(f"{name} must hold real numbers, but has {item!r}{where}")
+    return float(item)
+
+
+def column_labels(table: Any) -> list[Any] | None:
+    """The labels of a data frame or a mapping of columns, or None for anything else."""
+    if isinstance(table, Mapping):
+        return list(table)
+    if isinstance(table, np.ndarray):
+        return list(table.dtype.names) if table.dtype.names else None
+    labels = getattr(table, "column_names", None) if not hasattr(table, "iloc") else None
+    labels = getattr(table, "columns", None) if labels is None else labels
+    return None if labels is None else list(labels)
+
+
+def stack_columns(name: str, table: Any, labels: Sequence[Any]) -> Array:
+    """The labelled columns side by side."""
+    if not labels:
+        raise ValueError(f"{name} has no columns")
+    columns = [as_array(f"column {label!r} of {name}", table[label]) for label in labels]
+    for label, column in zip(labels, columns, strict=True):
+        if column.ndim > 1:
+            raise ValueError(f"{name} has more than one column called {label!r}")
+        if column.shape != columns[0].shape:
+            raise ValueError(f"columns {labels[0]!r} and {label!r} of {name} differ in length")
+    return np.stack(columns, axis=-1)
+
+
+def as_table(name: str, table: Any) -> tuple[Array, list[str] | None]:
+    """An array of one or two axes, and the names of its columns if it had any."""
+    labels = column_labels(table)
+    if labels is None:
+        array, labels = as_array(name, table), [getattr(table, "name", None)]
+    else:
+        array = stack_columns(name, table, labels)
+    if array.ndim not in (1, 2):
+        raise ValueError(f"{name} must have one or two axes (rows, columns), but its shape is {array.shape}")
+    named = any(isinstance(label, str) and label for label in labels)
+    return array, [str(label) for label in labels] if named else None
+
+
+def whole_number(name: str, value: Any) -> int | None:
+    if value is None:
+        return None
+    if isinstance(value, bool) or not hasattr(value, "__index__") or not 0 <= operator.index(value) < 2**64:
+        raise ValueError(f"{name} must be a whole number from 0 to 2**64 - 1, not {value!r}")
+    return operator.index(value)
+
+
+def real_number(name: str, value: Any) -> float | None:
+    if value is None:
+        return None
+    array = as_array(name, value)
+    if array.ndim != 0:
+        raise ValueError(f"{name} must be one number, not {value!r}")
+    return float(array)

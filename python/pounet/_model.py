@@ -1,0 +1,157 @@
+"""A fitted model."""
+
+import math
+from os import PathLike
+from typing import Any, Literal
+
+import numpy as np
+
+from . import _core
+from ._arguments import Array, as_array, column_labels, stack_columns, whole_number
+from ._report import Report, report_of
+
+Outside = Literal["linear", "clamp", "nan", "error"]
+
+_VALUE, _GRADIENT, _HESSIAN, _PARTITION = range(4)
+
+
+class Model:
+    """A partition of unity network from :func:`fit` or :func:`load`. It never changes.
+
+    Every method that takes ``x`` accepts a batch of shape ``(n, d)``, or ``(n,)`` in one input; a
+    data frame or mapping, whose columns are matched by name; or one point, for which the result has
+    no row axis. ``threads`` is one for each core unless given.
+    """
+
+    __slots__ = ("_core", "_inputs", "_outputs", "_report")
+
+    def __init__(self, core: _core.Model) -> None:
+        self._core = core
+        self._inputs = len(core.input_names)
+        self._outputs = (len(core.output_names),) if core.output_axis else ()
+        self._report: Report | None = None
+
+    def __call__(self, x: Any, threads: int | None = None) -> Any:
+        """The outputs: shape ``(n,)`` or ``(n, k)``, as ``y`` was."""
+        if (threads is None or threads == 1) and (value := self._core.value_at(x)) is not None:
+            return value
+        values = self._evaluate(_VALUE, self._outputs, x, threads)
+        return values if values.ndim else float(values)
+
+    def gradient(self, x: Any, threads: int | None = None) -> Array:
+        """First derivatives: shape ``(n, d)`` or ``(n, k, d)``."""
+        if threads is None and (gradient := self._core.gradient_at(x)) is not None:
+            return gradient.reshape(-1, self._inputs) if self._outputs else gradient
+        return self._evaluate(_GRADIENT, (*self._outputs, self._inputs), x, threads)
+
+    def hessian(self, x: Any, threads: int | None = None) -> Array:
+        """Second derivatives: shape ``(n, d, d)`` or ``(n, k, d, d)``."""
+        return self._evaluate(_HESSIAN, (*self._outputs, self._inputs, self._inputs), x, threads)
+
+    def partition(self, x: Any, threads: int | None = None) -> Array:
+        """The weight of each cell: shape ``(n, cells)``, non-negative, each row summing to one."""
+        return self._evaluate(_PARTITION, (self.cells,), x, threads)
+
+    def inside(self, x: Any) -> Any:
+        """Whether each point is in the domain or in the margin around it."""
+        points, rows = self._points(x)
+        inside = self._core.inside(points)
+        return inside if rows else bool(inside[0])
+
+    def with_outside(self, outside: Outside) -> "Model":
+        """The same model with another rule for points outside its domain."""
+        return Model(self._core.with_outside(str(outside)))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Writes the model as JSON. If that fails, what was at ``path`` stays as it was."""
+        self._core.save(path)
+
+    @property
+    def report(self) -> Report:
+        """What the fit achieved."""
+        if self._report is None:
+            self._report = report_of(self._core)
+        return self._report
+
+    @property
+    def n_params(self) -> int:
+        """Every trained number, the partition's included."""
+        return self._core.n_params
+
+    @property
+    def cells(self) -> int:
+        """How many cells the partition has."""
+        return self._core.cells
+
+    @property
+    def metric(self) -> str:
+        """How the cells measure distance: scalar, axis or full."""
+        return self._core.metric
+
+    @property
+    def input_names(self) -> list[str]:
+        """The names of the inputs, in the order that arrays must have."""
+        return self._core.input_names
+
+    @property
+    def output_names(self) -> list[str]:
+        """The names of the outputs."""
+        return self._core.output_names
+
+    @property
+    def domain(self) -> list[tuple[float, float]]:
+        """The range of each input: the one that was given, or that of the data."""
+        return self._core.domain
+
+    @property
+    def outside(self) -> str:
+        """The rule for points outside the domain."""
+        return self._core.outside
+
+    def __repr__(self) -> str:
+        columns = f"{', '.join(self.input_names)} -> {', '.join(self.output_names)}"
+        return f"<pounet.Model {columns}: {self.n_params} parameters, error {self.report.error:.2e}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self._core.to_json(),)
+
+    def _evaluate(self, quantity: int, shape: tuple[int, ...], x: Any, threads: int | None) -> Array:
+        points, rows = self._points(x)
+        out = np.empty((len(points), math.prod(shape)))
+        self._core.evaluate_into(quantity, points, out, whole_number("threads", threads))
+        return out.reshape(rows + shape)
+
+    def _points(self, x: Any) -> tuple[Array, tuple[int, ...]]:
+        """The points as rows, and the result's row axis, which one point does not have."""
+        inputs, labels = self._inputs, column_labels(x)
+        if labels is None and inputs > 1 and hasattr(x, "keys"):
+            labels = list(x.keys())  # One row of a data frame.
+        if labels is None:
+            array = as_array("x", x)
+            array = array[..., None] if inputs == 1 and array.ndim < 2 else array
+        else:
+            array = stack_columns("x", x, self._matching(labels))
+        if array.ndim not in (1, 2) or array.shape[-1] != inputs:
+            expected = "(n,) or (n, 1)" if inputs == 1 else f"(n, {inputs}) or ({inputs},)"
+            raise ValueError(f"x has shape {array.shape}, but this model takes {expected}")
+        return array.reshape(-1, inputs), array.shape[:-1]
+
+    def _matching(self, labels: list[Any]) -> list[Any]:
+        """The label of each input. Where either side has no names, the order counts."""
+        names, by_name = self.input_names, {str(label): label for label in labels}
+        missing = [name for name in names if name not in by_name]
+        if not missing:
+            return [by_name[name] for name in names]
+        unnamed = names in (["x"], [f"x{index}" for index in range(len(names))])
+        if len(labels) == len(names) and (unnamed or not any(isinstance(label, str) for label in labels)):
+            return labels
+        raise ValueError(f"x has no column {missing[0]!r}; its columns are {list(by_name)}")
+
+
+def _unpickle(text: str) -> Model:
+    return Model(_core.Model.from_json(text))
+
+
+def load(path: str | PathLike[str]) -> Model:
+    """Reads a model file. One that is damaged, or from a newer release, raises ``ValueError``."""
+    return Model(_core.Model.load(path))

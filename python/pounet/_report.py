@@ -1,0 +1,64 @@
+"""What a fit achieved."""
+
+from dataclasses import dataclass, field
+
+from . import _core
+
+
+@dataclass(frozen=True)
+class OutputReport:
+    """The errors of one output."""
+
+    name: str
+    error: float
+    """RMS error, scaled as the tolerance is."""
+    max_error: float
+    """The largest error, scaled as the tolerance is."""
+    abs_error: float
+    """RMS error in the output's units."""
+    abs_max_error: float
+    """The largest error in the output's units."""
+
+
+@dataclass(frozen=True)
+class Report:
+    """The outcome of a fit.
+
+    Scaled errors are divided by the output's standard deviation, unless ``atol`` was given without
+    ``tol``: then they are in the output's units.
+    """
+
+    converged: bool
+    """Whether every output met the tolerance."""
+    stop_reason: str
+    """One of tolerance, noise_floor, too_few_rows, max_params, fixed_size, time_limit and stopped."""
+    error: float
+    """The scaled RMS error of the worst output."""
+    max_error: float
+    """The largest scaled error of any output."""
+    outputs: tuple[OutputReport, ...]
+    tol: float | None
+    atol: tuple[float, ...] | None
+    norm: str
+    validation: str
+    """Which rows the errors come from: holdout, cross_validation or training_rows."""
+    rows: int
+    dropped_rows: int
+    n_params: int
+    cells: int
+    degree: int
+    """The highest total degree of any cell."""
+    seconds: float
+    _text: str = field(repr=False, compare=False)
+
+    def __str__(self) -> str:
+        return self._text
+
+
+def report_of(model: _core.Model) -> Report:
+    import json  # Not at the top, so that importing the package stays quick.
+
+    fields = json.loads(model.report_json())
+    fields["outputs"] = tuple(OutputReport(**output) for output in fields["outputs"])
+    fields["atol"] = fields["atol"] and tuple(fields["atol"])
+    return Report(**fields, _text=model.report_text())
