@@ -215,6 +215,9 @@ impl<'a> Search<'a> {
         };
         let mut moves: Vec<Move> = MOVES.into_iter().filter(applies).filter(|kind| self.failed.iter().all(|(failed, _)| failed != kind)).collect();
         moves.sort_by(|&a, &b| self.rates[index(b)].total_cmp(&self.rates[index(a)]));
+        if net.cells() == 1 && moves.contains(&Move::Enrich) && self.rates[0] > knob("SOLO", 2.5) {
+            return vec![Move::Enrich];
+        }
         if moves.len() > 1 && knob("POLISH", 0.0) == 0.0 {
             moves.retain(|&kind| kind != Move::Polish);
         }
@@ -275,7 +278,7 @@ impl<'a> Search<'a> {
             let stage = self.bench(2 * net.unknowns(), go_on).accept(&self.current, net)?;
             if knob("TRACE", 0.0) > 0.0 { eprintln!("leap to {} cells {} {:.2e} z {:.1}", stage.net.unknowns(), stage.net.cells(), stage.errors[0].rms(), stage.structure); }
             let gain = self.merit(&self.current) - self.merit(&stage);
-            let done = !(-1.0..knob("LEAPGAIN", 2.0)).contains(&gain) || stage.structure < STRUCTURE || self.meets_goal(&stage);
+            let done = !(-1.0..knob("LEAPGAIN", 2.0)).contains(&gain) || stage.structure < STRUCTURE && self.plan.validate || self.meets_goal(&stage);
             grown = if done { None } else { self.doubled(&stage.net, &survey(&stage.net, &self.rows, &stage.squares), &stage.squares) };
             if self.merit(&stage) < self.merit(best.as_ref().unwrap_or(&self.current)) {
                 best = Some(stage);
@@ -285,7 +288,7 @@ impl<'a> Search<'a> {
     }
 
     fn doubled(&self, net: &Net<Rbf>, extents: &[Extent], squares: &[f64]) -> Option<Net<Rbf>> {
-        let fits = |grown: &Net<Rbf>| grown.n_terms() <= self.plan.affordable_terms(grown, grown.cells()).min(self.plan.determinable_terms(grown, self.rows.len()) * 3 / 4);
+        let fits = |grown: &Net<Rbf>| grown.n_terms() <= self.plan.affordable_terms(grown, grown.cells()).min(self.plan.determinable_terms(grown, self.rows.len()) * if self.plan.validate { 3 } else { 8 } / 4);
         let degree = net.polynomials.iter().map(|polynomial| polynomial.terms.degree()).max().unwrap_or_default();
         let may_split = 2 * net.cells() <= self.plan.max_cells(net, self.rows.len());
         let grown = if self.plan.degree.is_some() || degree >= knob("LEAPDEG", 36.0) as usize && may_split {
@@ -335,8 +338,8 @@ impl<'a> Search<'a> {
     fn recover(&mut self, net: &Net<Rbf>, extents: &[Extent], go_on: GoOn<'_>) -> Watched<Option<Move>> {
         self.setbacks += 1;
         let size = self.current.net.unknowns();
-        let unresolved = self.current.structure > STRUCTURE;
-        self.rows_per_unknown *= if unresolved { 1.0 } else { 2.0 };
+        let unresolved = self.current.structure > STRUCTURE || !self.plan.validate;
+        self.rows_per_unknown *= if self.current.structure > 5.0 * STRUCTURE { 1.5 } else { 4.0 };
         let mut tried: Vec<_> = self.failed.drain(..).filter_map(|(kind, stage)| Some((kind, stage?))).collect();
         if unresolved && self.setbacks == 1 && let Some(stage) = self.attempt(Move::Leap, net, extents, go_on)? {
             tried = vec![(Move::Leap, stage)];
@@ -349,6 +352,7 @@ impl<'a> Search<'a> {
             return Ok(None);
         };
         self.adopt(stage);
+        self.trim(go_on)?;
         self.stuck = self.setbacks >= patience;
         Ok(Some(kind))
     }

@@ -5,7 +5,7 @@ use super::plan::Plan;
 use super::sample::Sample;
 use crate::net::{Evaluator, Net};
 use crate::partition::{Partition, Rbf};
-use crate::train::{Problem, Pruning, Rows, Solved, Watched, Influence, descend, evidence, prune, relax, solve};
+use crate::train::{Problem, Pruning, Rows, Solved, Watched, Influence, challenge, descend, evidence, prune, relax, solve};
 
 /// A trained net.
 #[derive(Clone)]
@@ -48,7 +48,7 @@ impl Bench<'_> {
         });
         let variance: Vec<f64> = parent.fitted.iter().map(|rms| (rms * rms).max(1e-34)).collect();
         let precise = self.goal.iter().zip(&parent.fitted).any(|(&goal, &rms)| goal < crate::knob("PRECISE", 2e-9) && rms < crate::knob("PAT", 1e-7));
-        Problem { rows: &self.sample.rows, variance, ridge: parent.ridge.clone(), ceiling: parent.ceiling(), enough: enough.collect(), precise, go_on: self.go_on }
+        Problem { rows: &self.sample.rows, variance, ridge: parent.ridge.clone(), ceiling: if self.plan.validate { parent.ceiling() } else { 1e-3 }, enough: enough.collect(), precise, go_on: self.go_on }
     }
 
     /// Trains a net that grew from `parent`, with at most `steps` steps on its partition.
@@ -82,14 +82,15 @@ impl Bench<'_> {
         problem.enough = solved.loss.iter().zip(slack).map(|(loss, slack)| loss * slack).collect();
         let room = slack.iter().map(|slack| 1.0 - 1.0 / slack).fold(1.0, f64::min);
         let pruning = Pruning { threshold: f64::INFINITY, budget: crate::knob("TRIM", 1.0) * room, max_terms: usize::MAX };
-        let Some(net) = prune(&problem, &solved, &pruning)? else { return Ok(None) };
-        let solved = solve(&problem, net)?;
+        let Some(solved) = prune(&problem, &solved, &pruning)? else { return Ok(None) };
         let solved = descend(&mut problem, solved, 6, &mut parent.damping.clamp(1e-3, 1.0))?;
         self.assess(&problem, solved, parent).map(Some)
     }
 
     fn settle(&self, problem: &mut Problem<'_>, net: Net<Rbf>) -> Watched<Solved<Rbf>> {
         let solved = solve(problem, net)?;
+        let solved = relax(problem, solved)?;
+        let solved = challenge(problem, solved)?;
         relax(problem, solved)
     }
 
@@ -105,7 +106,7 @@ impl Bench<'_> {
         let affordable = self.plan.affordable_terms(net, self.plan.cells.unwrap_or(net.cells()));
         let pruning = Pruning { threshold, budget: f64::INFINITY, max_terms: affordable.min(self.plan.determinable_terms(net, self.rows.len())) };
         let slimmed = match prune(problem, &solved, &pruning)? {
-            Some(net) => self.settle(problem, net)?,
+            Some(slimmed) => relax(problem, slimmed)?,
             None => solved,
         };
         *capped = slimmed.net.n_terms() >= affordable;
@@ -125,7 +126,11 @@ impl Bench<'_> {
             for level in &levels {
                 (self.go_on)()?;
                 let own = level.iter().map(|&row| root_weights[row] * residuals[sources[row]]).collect();
-                for (&row, error) in level.iter().zip(influence.without_group(level, &own).iter()) {
+                let (errors, independence) = influence.without_group(level, &own);
+                for (&row, error) in level.iter().zip(errors.iter()) {
+                    if let Some(misses) = parent.misses.get(output).filter(|_| independence < crate::knob("INTERP2", 1e-3)) {
+                        between[row] = between[row].max(f64::from(misses[sources[row]]));
+                    }
                     between[row] = between[row].max(crate::knob("BETWEEN", 0.2) * error.abs() / root_weights[row]);
                 }
             }

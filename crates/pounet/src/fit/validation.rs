@@ -32,6 +32,8 @@ pub(super) struct Candidate {
     /// For each output, the RMS and the largest error.
     pub errors: Vec<(f64, f64)>,
     pub converged: bool,
+    /// Whether it converged with room to spare, so that there is no need to go on.
+    safe: bool,
     ridge: Vec<f64>,
     ceiling: f64,
     merit: f64,
@@ -62,7 +64,7 @@ impl<'a> Contest<'a> {
         let mut fold_of: Vec<usize> = (0..groups).map(|group| group % period).collect();
         fold_of.chunks_mut(period).for_each(|run| run.shuffle(&mut random));
 
-        let aim = claimable(plan) * if plan.validate { knob("AIM", 0.8) } else { 1.0 };
+        let aim = claimable(plan) * if plan.validate { knob("AIM", 0.7) } else { 1.0 };
         let start = |fold: usize| {
             let judged = if fold < folds { Some(table.unmerged(|group| fold_of[group] == fold)) } else { (folds == 0).then(|| table.unmerged(|_| true)) };
             Ok((Search::new(plan, table.merged(|group| fold >= folds || fold_of[group] != fold), aim, go_on)?, judged))
@@ -75,7 +77,7 @@ impl<'a> Contest<'a> {
 
     /// Advances every search by a round. Returns the reason to stop, once there is one.
     pub fn round(&mut self, go_on: GoOn<'_>) -> Watched<Option<StopReason>> {
-        if self.best.converged && self.leader().complete() {
+        if self.best.safe && self.leader().complete() {
             return Ok(Some(StopReason::Tolerance));
         }
         if self.misled >= knob("MISLED", 5.0) as usize {
@@ -107,7 +109,7 @@ impl<'a> Contest<'a> {
         }
         let candidate = judge(self.plan, &self.searches);
         if knob("TRACE", 0.0) > 0.0 { eprintln!("judged {:?} P {} merit {:.3}", candidate.errors, candidate.net.n_params(), candidate.merit); }
-        if candidate.converged || candidate.merit < self.best.merit || !was_complete {
+        if (candidate.safe, candidate.converged, -candidate.merit) > (self.best.safe, self.best.converged, -self.best.merit) || !was_complete {
             (self.best, self.misled) = (candidate, 0);
         } else if candidate.net.n_params() > size {
             self.misled += 1;
@@ -157,7 +159,7 @@ fn judge(plan: &Plan, searches: &[(Search<'_>, Option<Rows>)]) -> Candidate {
         }
     }
     let ridge = stage.ridge.clone();
-    let mut candidate = Candidate { net: stage.net.clone(), errors: Vec::new(), converged: true, ridge, ceiling: stage.ceiling(), merit: 0.0 };
+    let mut candidate = Candidate { net: stage.net.clone(), errors: Vec::new(), converged: true, safe: true, ridge, ceiling: stage.ceiling(), merit: 0.0 };
     for (output, (judged, own)) in judged.iter().zip(&stage.errors).enumerate() {
         let (scatter, tolerance) = (plan.scatter[output], plan.tolerance[output]);
         let (rms, max) = (judged.rms().max(own.rms().hypot(scatter)), judged.max.max(own.max));
@@ -168,6 +170,7 @@ fn judge(plan: &Plan, searches: &[(Search<'_>, Option<Rows>)]) -> Candidate {
         };
         candidate.errors.push((rms, max));
         candidate.converged &= bound <= claimable(plan) * tolerance;
+        candidate.safe &= bound <= claimable(plan) * tolerance * if plan.validate { knob("SAFE", 0.8) } else { 1.0 };
         let log = |errors: &Errors| plan.measure(errors).hypot(0.5 * tolerance).ln();
         candidate.merit += 0.75 * log(judged) + 0.25 * log(own);
     }

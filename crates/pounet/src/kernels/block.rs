@@ -1,6 +1,6 @@
 //! A fixed number of rows, stored by column: the unit of all batched work.
 
-use std::ops::{Deref, DerefMut, Range};
+use std::ops::{Deref, DerefMut};
 
 use faer::{MatMut, MatRef};
 
@@ -38,19 +38,15 @@ pub(crate) fn product(a: &Column, b: &Column) -> Column {
     std::array::from_fn(|row| a[row] * b[row])
 }
 
-const ALIGNMENT: usize = 64;
+/// Numbers that start on a cache line, so that no vector straddles two.
+pub(crate) type Aligned = aligned_vec::AVec<f64, aligned_vec::ConstAlign<64>>;
 
-/// Columns of [`BLOCK`] rows that start on a cache line.
-pub(crate) struct Block {
-    storage: Vec<f64>,
-    used: Range<usize>,
-}
+/// Columns of [`BLOCK`] rows.
+pub(crate) struct Block(Aligned);
 
 impl Block {
     pub fn zeros(columns: usize) -> Self {
-        let storage = vec![0.0; columns * BLOCK + ALIGNMENT / size_of::<f64>()];
-        let start = storage.as_ptr().addr().wrapping_neg() % ALIGNMENT / size_of::<f64>();
-        Self { storage, used: start..start + columns * BLOCK }
+        Self(aligned_vec::avec![[64] | 0.0; columns * BLOCK])
     }
 
     pub fn matrix(&self) -> MatRef<'_, f64> {
@@ -68,13 +64,13 @@ impl Deref for Block {
 
     #[inline]
     fn deref(&self) -> &[Column] {
-        self.storage[self.used.clone()].as_chunks().0
+        self.0.as_chunks().0
     }
 }
 
 impl DerefMut for Block {
     #[inline]
     fn deref_mut(&mut self) -> &mut [Column] {
-        self.storage[self.used.clone()].as_chunks_mut().0
+        self.0.as_chunks_mut().0
     }
 }

@@ -5,8 +5,8 @@ use std::ops::{Add, Div, Mul, Sub};
 
 use fearless_simd::{f64x8, prelude::*};
 
-/// One cell at many rows. Eight independent vectors hide the latency of Horner's rule.
-pub(crate) type AcrossRows<S> = Pack<S, <S as Simd>::f64s, 8, false>;
+/// One cell at many rows. Six vectors hide the latency of Horner's rule and still leave a plane in registers.
+pub(crate) type AcrossRows<S> = Pack<S, <S as Simd>::f64s, 6, false>;
 /// Eight cells at one row.
 pub(crate) type AcrossCells<S> = Pack<S, f64x8<S>, 1, true>;
 

@@ -5,7 +5,7 @@
 
 use fearless_simd::Simd;
 
-use super::Lanes;
+use super::{Aligned, Lanes};
 
 /// The basis that a program's coefficients refer to.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,52 +39,99 @@ pub(crate) enum Op {
     Close(Step),
 }
 
+/// The order of the work in a program.
+#[derive(Clone, Debug)]
+pub(crate) enum Shape {
+    Constant,
+    /// Monomials in at most two inputs, which stay in registers: a series in `outer` whose
+    /// coefficients are series in `inner` of the given lengths.
+    Plane { outer: usize, inner: usize, lens: Vec<u16> },
+    /// Monomials in three inputs: a series in the first whose coefficients are planes in the others.
+    Solid { inputs: [usize; 3], planes: Vec<Vec<u16>> },
+    /// Any basis in any inputs, with the input that each slot reads.
+    Nested { basis: Basis, inputs: Vec<usize>, first: Run, ops: Vec<Op> },
+}
+
 /// A polynomial, or one for each lane, laid out in the order of evaluation.
 #[derive(Clone, Debug)]
 pub(crate) struct Program {
-    pub basis: Basis,
-    /// The input that each slot reads.
-    pub inputs: Vec<usize>,
-    pub first: Run,
-    pub ops: Vec<Op>,
-    /// A scale and a shift for each slot, then the coefficients. Across cells, each fills the lanes.
-    pub numbers: Vec<f64>,
+    pub shape: Shape,
+    /// A scale and a shift for each input, then the coefficients. Across cells, each fills the lanes.
+    pub numbers: Aligned,
 }
 
 /// Lanes of scratch space that a program in so many inputs may use.
 pub(crate) const fn scratch_len(inputs: usize) -> usize {
-    3 * inputs + 1
+    3 * inputs - 1
 }
 
 impl Program {
-    /// The polynomial at `u`.
+    /// Sets `value` to the polynomial at `u`.
     #[inline(always)]
-    pub fn at<L: Lanes>(&self, simd: L::Simd, u: &[L], scratch: &mut [L]) -> L {
-        match self.basis {
-            Basis::Monomial => self.run::<L, false>(simd, u, scratch),
-            Basis::Chebyshev => self.run_apart::<L, true>(simd, u, scratch),
-        }
-    }
-
-    /// One copy of the kernel for all callers, where a call costs less than the code would.
-    #[inline(never)]
-    fn run_apart<L: Lanes, const CHEBYSHEV: bool>(&self, simd: L::Simd, u: &[L], scratch: &mut [L]) -> L {
-        simd.vectorize(
-            #[inline(always)]
-            || self.run::<L, CHEBYSHEV>(simd, u, scratch),
-        )
-    }
-
-    #[inline(always)]
-    fn run<L: Lanes, const CHEBYSHEV: bool>(&self, simd: L::Simd, u: &[L], scratch: &mut [L]) -> L {
+    pub fn at<L: Lanes>(&self, simd: L::Simd, u: &[L], scratch: &mut [L], value: &mut L) {
         let mut numbers = Numbers::<L> { simd, rest: &self.numbers };
-        let (local, stack) = scratch.split_at_mut(self.inputs.len().max(1));
-        for (t, &input) in local.iter_mut().zip(&self.inputs) {
-            *t = u[input].mul_add(numbers.next(), numbers.next());
+        match self.shape {
+            Shape::Constant => *value = numbers.next(),
+            Shape::Plane { outer, inner, ref lens } => {
+                let (outer, inner) = (numbers.localise(u[outer]), numbers.localise(u[inner]));
+                *value = plane(outer, inner, lens, &mut numbers);
+            }
+            Shape::Solid { inputs: [first, outer, inner], ref planes } => {
+                let (first, outer, inner) = (numbers.localise(u[first]), numbers.localise(u[outer]), numbers.localise(u[inner]));
+                let mut sum = L::splat(simd, 0.0);
+                for lens in planes {
+                    sum = sum.mul_add(first, plane(outer, inner, lens, &mut numbers));
+                }
+                *value = sum;
+            }
+            Shape::Nested { basis, ref inputs, first, ref ops } => {
+                let nested = Nested { inputs, first, ops, u };
+                match basis {
+                    Basis::Monomial => nested.run_apart::<false>(numbers, scratch, value),
+                    Basis::Chebyshev => nested.run_apart::<true>(numbers, scratch, value),
+                }
+            }
         }
-        let mut open = Series::<L, CHEBYSHEV>::start(self.first, local, &mut numbers);
+    }
+}
+
+#[inline(always)]
+fn plane<L: Lanes>(outer: L, inner: L, lens: &[u16], numbers: &mut Numbers<'_, L>) -> L {
+    let mut sum = Series::<L, false>::start(inner, lens[0], false, numbers).value;
+    for &len in &lens[1..] {
+        sum = sum.mul_add(outer, Series::<L, false>::start(inner, len, false, numbers).value);
+    }
+    sum
+}
+
+/// A nested program with its inputs.
+struct Nested<'a, L> {
+    inputs: &'a [usize],
+    first: Run,
+    ops: &'a [Op],
+    u: &'a [L],
+}
+
+impl<L: Lanes> Nested<'_, L> {
+    /// One copy of the code serves all callers.
+    #[inline(never)]
+    fn run_apart<const CHEBYSHEV: bool>(&self, numbers: Numbers<'_, L>, scratch: &mut [L], value: &mut L) {
+        numbers.simd.vectorize(
+            #[inline(always)]
+            || *value = self.run::<CHEBYSHEV>(numbers, scratch),
+        );
+    }
+
+    #[inline(always)]
+    fn run<const CHEBYSHEV: bool>(&self, mut numbers: Numbers<'_, L>, scratch: &mut [L]) -> L {
+        let simd = numbers.simd;
+        let (local, stack) = scratch.split_at_mut(self.inputs.len().max(1));
+        for (t, &input) in local.iter_mut().zip(self.inputs) {
+            *t = numbers.localise(self.u[input]);
+        }
+        let mut open = Series::<L, CHEBYSHEV>::of_run(self.first, local, &mut numbers);
         let mut depth = 0;
-        for &op in &self.ops {
+        for &op in self.ops {
             match op {
                 Op::Open(run) => {
                     stack[depth] = open.value;
@@ -92,10 +139,10 @@ impl Program {
                         stack[depth + 1] = open.previous;
                     }
                     depth += 2;
-                    open = Series::start(run, local, &mut numbers);
+                    open = Series::of_run(run, local, &mut numbers);
                 }
                 Op::Fold(run, step) => {
-                    let inner = Series::<L, CHEBYSHEV>::start(run, local, &mut numbers);
+                    let inner = Series::<L, CHEBYSHEV>::of_run(run, local, &mut numbers);
                     open.advance(simd, local[usize::from(step.slot)], inner.value, step.last);
                 }
                 Op::Close(step) => {
@@ -119,25 +166,20 @@ struct Numbers<'a, L: Lanes> {
     rest: &'a [f64],
 }
 
-impl<'a, L: Lanes> Numbers<'a, L> {
+impl<L: Lanes> Numbers<'_, L> {
     const WIDTH: usize = if L::ACROSS_CELLS { L::LEN } else { 1 };
 
+    /// Takes a scale and a shift, and applies them.
     #[inline(always)]
-    fn take(&mut self, count: usize) -> &'a [f64] {
-        let (taken, rest) = self.rest.split_at(count * Self::WIDTH);
-        self.rest = rest;
-        taken
-    }
-
-    #[inline(always)]
-    fn spread(&self, number: &[f64]) -> L {
-        if L::ACROSS_CELLS { L::load(self.simd, number) } else { L::splat(self.simd, number[0]) }
+    fn localise(&mut self, u: L) -> L {
+        u.mul_add(self.next(), self.next())
     }
 
     #[inline(always)]
     fn next(&mut self) -> L {
-        let number = self.take(1);
-        self.spread(number)
+        let (number, rest) = self.rest.split_at(Self::WIDTH);
+        self.rest = rest;
+        if L::ACROSS_CELLS { L::load(self.simd, number) } else { L::splat(self.simd, number[0]) }
     }
 }
 
@@ -149,13 +191,16 @@ struct Series<L, const CHEBYSHEV: bool> {
 
 impl<L: Lanes, const CHEBYSHEV: bool> Series<L, CHEBYSHEV> {
     #[inline(always)]
-    fn start(run: Run, local: &[L], numbers: &mut Numbers<'_, L>) -> Self {
+    fn of_run(run: Run, local: &[L], numbers: &mut Numbers<'_, L>) -> Self {
+        Self::start(local[usize::from(run.step.slot)], run.len, run.step.last, numbers)
+    }
+
+    /// Takes the first `len` coefficients, which end the series if `last`.
+    #[inline(always)]
+    fn start(t: L, len: u16, last: bool, numbers: &mut Numbers<'_, L>) -> Self {
         let mut series = Self { value: numbers.next(), previous: L::splat(numbers.simd, 0.0) };
-        let t = local[usize::from(run.step.slot)];
-        let mut left = usize::from(run.len) - 1;
-        for number in numbers.take(left).chunks_exact(Numbers::<L>::WIDTH) {
-            left -= 1;
-            series.advance(numbers.simd, t, numbers.spread(number), run.step.last && left == 0);
+        for left in (1..len).rev() {
+            series.advance(numbers.simd, t, numbers.next(), last && left == 1);
         }
         series
     }

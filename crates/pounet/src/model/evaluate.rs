@@ -1,16 +1,12 @@
 //! Takes rows in the user's layout and units through the net.
 
 use rayon::prelude::*;
-use smallvec::SmallVec;
 
 use super::{Input, Model};
 use crate::error::{Result, require};
 use crate::kernels::{BLOCK, Block, Column, vectorised};
 use crate::net::Quantity;
 use crate::threads;
-
-/// Numbers of one point, held on the stack.
-pub(super) type Small<T> = SmallVec<[T; 256]>;
 
 /// Below this many rows, a block would be mostly padding.
 const FEWEST_FOR_A_BLOCK: usize = 16;
@@ -45,13 +41,17 @@ impl Model {
     }
 
     /// Writes the outputs at one point. Inside the domain, this allocates nothing.
-    #[inline]
     pub fn eval_point(&self, x: &[f64], y: &mut [f64]) -> Result<()> {
-        self.evaluate_point(Quantity::Value, x, y)
+        self.checked_point(Quantity::Value, x, y)
     }
 
     /// Writes any quantity at one point. Derivatives are compiled by the first call that needs them.
     pub fn evaluate_point(&self, quantity: Quantity, x: &[f64], out: &mut [f64]) -> Result<()> {
+        self.checked_point(quantity, x, out)
+    }
+
+    #[inline(always)]
+    fn checked_point(&self, quantity: Quantity, x: &[f64], out: &mut [f64]) -> Result<()> {
         require!(x.len() == self.n_inputs(), "a point has {} values, but the model has {} inputs", x.len(), self.n_inputs());
         require!(out.len() == self.width(quantity), "the result has {} values, not {}", self.width(quantity), out.len());
         if !self.point_at_nearest(quantity, x, out) {
@@ -127,11 +127,9 @@ impl Model {
         all_inside
     }
 
-    #[inline]
+    #[inline(always)]
     fn point_at_nearest(&self, quantity: Quantity, x: &[f64], out: &mut [f64]) -> bool {
-        let mut u = Small::new();
-        u.extend(self.inputs.iter().zip(x).map(|(input, &x)| input.scaled(x)));
-        self.evaluator.point(quantity, &u, out);
+        self.evaluator.point(quantity, self.inputs.iter().zip(x).map(|(input, &x)| input.scaled(x)), out);
         for (index, value) in out.iter_mut().enumerate() {
             let (scale, offset) = self.unit(quantity, index);
             *value = *value * scale + offset;

@@ -6,9 +6,11 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::Model;
-use super::evaluate::Small;
 use crate::error::{Error, Result};
 use crate::net::Quantity;
+
+/// Numbers of one point, held on the stack.
+type Small<T> = smallvec::SmallVec<[T; 256]>;
 
 /// The step of the one difference that is needed, as a share of an input's radius.
 const STEP: f64 = 1e-6;
@@ -106,9 +108,9 @@ impl Model {
         for moved in (0..inputs).filter(|&input| beyond[input] != 0.0) {
             let mut u: Vec<f64> = self.inputs.iter().zip(point).map(|(input, &x)| input.scaled(x)).collect();
             u[moved] += STEP;
-            self.evaluator.point(Quantity::Hessian, &u, &mut ahead);
+            self.evaluator.point(Quantity::Hessian, u.iter().copied(), &mut ahead);
             u[moved] -= 2.0 * STEP;
-            self.evaluator.point(Quantity::Hessian, &u, &mut behind);
+            self.evaluator.point(Quantity::Hessian, u.iter().copied(), &mut behind);
             for entry in (0..hessians.len()).filter(|entry| beyond[entry % inputs] == 0.0 && beyond[entry / inputs % inputs] == 0.0) {
                 let slope = (ahead[entry] - behind[entry]) / (2.0 * STEP * self.inputs[moved].radius);
                 hessians[entry] += directional(&[slope * self.unit(Quantity::Hessian, entry).0], &[beyond[moved]]);

@@ -23,6 +23,9 @@ pub enum Quantity {
     Partition,
 }
 
+/// See [`Evaluator::blocks`].
+pub(crate) type Exchange<'a> = &'a mut dyn FnMut(&mut [Column], &[Column]) -> bool;
+
 /// Vector operations in one cell's share of the softmax and the blend.
 const SOFTMAX_OPERATIONS: usize = 21;
 
@@ -32,6 +35,8 @@ pub(crate) struct Evaluator {
     net: Net<Rbf>,
     /// One bank for each output.
     values: Vec<Bank>,
+    /// Lanes of scratch space for the values at one point.
+    point_scratch: usize,
     first: OnceLock<Derivatives>,
     second: OnceLock<Derivatives>,
 }
@@ -46,7 +51,7 @@ struct Derivatives {
 impl Evaluator {
     pub fn new(net: Net<Rbf>) -> Self {
         let values = (0..net.outputs()).map(|output| differentiated(&net.polynomials, output, &[])).collect();
-        Self { net, values, first: OnceLock::new(), second: OnceLock::new() }
+        Self { point_scratch: net.inputs() + 2 * net.cells().div_ceil(8) + scratch_len(net.inputs()), net, values, first: OnceLock::new(), second: OnceLock::new() }
     }
 
     pub fn net(&self) -> &Net<Rbf> {
@@ -68,12 +73,16 @@ impl Evaluator {
 
     /// Evaluates blocks of rows for as long as `exchange` supplies them. It is called with the input
     /// columns to fill and the results of the block before, and answers whether there is another.
-    pub fn blocks(&self, quantity: Quantity, u: &mut [Column], out: &mut [Column], exchange: &mut dyn FnMut(&mut [Column], &[Column]) -> bool) {
-        vectorised!(simd => self.blocks_in::<AcrossRows<_>>(simd, quantity, u, out, exchange));
+    pub fn blocks(&self, quantity: Quantity, u: &mut [Column], out: &mut [Column], exchange: Exchange<'_>) {
+        // Values get code of their own, which is then free of all that derivatives need.
+        match quantity {
+            Quantity::Value => vectorised!(simd => self.blocks_in::<AcrossRows<_>>(simd, Quantity::Value, u, out, exchange)),
+            _ => vectorised!(simd => self.blocks_in::<AcrossRows<_>>(simd, quantity, u, out, exchange)),
+        }
     }
 
     #[inline(always)]
-    fn blocks_in<L: Lanes>(&self, simd: L::Simd, quantity: Quantity, u: &mut [Column], out: &mut [Column], exchange: &mut dyn FnMut(&mut [Column], &[Column]) -> bool) {
+    fn blocks_in<L: Lanes>(&self, simd: L::Simd, quantity: Quantity, u: &mut [Column], out: &mut [Column], exchange: Exchange<'_>) {
         let mut scratch = vec![L::splat(simd, 0.0); self.scratch_len::<L>(quantity, u.len())];
         while exchange(u, out) {
             for start in (0..BLOCK).step_by(L::LEN) {
@@ -86,31 +95,45 @@ impl Evaluator {
     }
 
     /// Evaluates one point, on the stack unless the net is very large.
-    #[inline]
-    pub fn point(&self, quantity: Quantity, u: &[f64], out: &mut [f64]) {
-        vectorised!(simd => self.point_in::<AcrossCells<_>>(simd, quantity, u, out));
+    #[inline(always)]
+    pub fn point(&self, quantity: Quantity, u: impl ExactSizeIterator<Item = f64>, out: &mut [f64]) {
+        const SMALL: usize = 16;
+        if quantity == Quantity::Value && self.point_scratch <= SMALL {
+            vectorised!(simd => self.point_in(simd, Quantity::Value, u, &mut [AcrossCells::splat(simd, 0.0); SMALL], out));
+        } else {
+            self.any_point(quantity, &mut { u }, out);
+        }
+    }
+
+    #[inline(never)]
+    fn any_point(&self, quantity: Quantity, u: &mut dyn ExactSizeIterator<Item = f64>, out: &mut [f64]) {
+        vectorised!(simd => self.any_point_in::<AcrossCells<_>>(simd, quantity, u, out));
     }
 
     #[inline(always)]
-    fn point_in<L: Lanes>(&self, simd: L::Simd, quantity: Quantity, u: &[f64], out: &mut [f64]) {
+    fn any_point_in<L: Lanes>(&self, simd: L::Simd, quantity: Quantity, u: &mut dyn ExactSizeIterator<Item = f64>, out: &mut [f64]) {
+        let (zero, len) = (L::splat(simd, 0.0), self.scratch_len::<L>(quantity, u.len()));
         let mut evaluate = |scratch: &mut [L]| {
             simd.vectorize(
                 #[inline(always)]
-                || {
-                    for (lanes, &u) in scratch.iter_mut().zip(u) {
-                        *lanes = L::splat(simd, u);
-                    }
-                    self.evaluate(simd, quantity, u.len(), scratch, out);
-                },
-            )
+                || self.point_in(simd, quantity, &mut *u, scratch, out),
+            );
         };
-        let zero = L::splat(simd, 0.0);
-        match self.scratch_len::<L>(quantity, u.len()) {
-            ..=20 => evaluate(&mut [zero; 20]),
-            ..=128 => on_stack::<L, 128>(zero, &mut evaluate),
-            ..=1536 => on_stack::<L, 1536>(zero, &mut evaluate),
-            len => evaluate(&mut vec![zero; len]),
+        match len {
+            ..=48 => evaluate(&mut [zero; 48]),
+            49..=192 => on_stack::<L, 192>(zero, &mut evaluate),
+            193..=1536 => on_stack::<L, 1536>(zero, &mut evaluate),
+            _ => evaluate(&mut vec![zero; len]),
         }
+    }
+
+    #[inline(always)]
+    fn point_in<L: Lanes>(&self, simd: L::Simd, quantity: Quantity, u: impl ExactSizeIterator<Item = f64>, scratch: &mut [L], out: &mut [f64]) {
+        let inputs = u.len();
+        for (lanes, u) in scratch.iter_mut().zip(u) {
+            *lanes = L::splat(simd, u);
+        }
+        self.evaluate(simd, quantity, inputs, scratch, out);
     }
 
     #[inline(always)]
@@ -143,7 +166,7 @@ impl Evaluator {
         for (output, bank) in self.values.iter().enumerate() {
             let mut sum = L::splat(simd, 0.0);
             for (unit, program) in bank.programs::<L>().iter().enumerate() {
-                deviations[unit] = program.at(simd, u, rest);
+                program.at(simd, u, rest, &mut deviations[unit]);
                 sum = (numerators[unit] * deviations[unit]).add_cells_to(sum);
             }
             let value = sum * normaliser;
@@ -251,8 +274,10 @@ impl<L: Lanes> Blend<'_, L> {
     /// One derivative of a cell's polynomial and of its logit.
     #[inline(always)]
     fn cell(&self, derivatives: &Derivatives, which: usize, unit: usize, scratch: &mut [L]) -> (L, L) {
-        let polynomial = &derivatives.outputs[self.output][which].programs::<L>()[unit];
-        let logit = &derivatives.logits[which].programs::<L>()[unit];
-        (polynomial.at(self.simd, self.u, scratch), logit.at(self.simd, self.u, scratch))
+        let mut values = [self.normaliser; 2];
+        for (bank, value) in [&derivatives.outputs[self.output][which], &derivatives.logits[which]].into_iter().zip(&mut values) {
+            bank.programs::<L>()[unit].at(self.simd, self.u, scratch, value);
+        }
+        values.into()
     }
 }

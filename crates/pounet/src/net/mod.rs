@@ -1,6 +1,8 @@
 //! A partition with one polynomial for each cell, in scaled inputs and outputs.
 
 mod evaluator;
+#[cfg(test)]
+pub(crate) mod tests;
 
 use std::ops::Range;
 

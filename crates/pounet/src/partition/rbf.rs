@@ -157,7 +157,7 @@ pub(crate) fn softmax_numerators<L: Lanes>(simd: L::Simd, logits: &Bank, u: &[L]
     }
     let mut largest = L::splat(simd, NO_CELL);
     for (logit, program) in numerators.iter_mut().zip(logits.programs::<L>()) {
-        *logit = program.at(simd, u, scratch);
+        program.at(simd, u, scratch, logit);
         largest = largest.max(*logit);
     }
     let largest = largest.max_of_cells();

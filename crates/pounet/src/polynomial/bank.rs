@@ -3,15 +3,15 @@
 use std::sync::OnceLock;
 
 use super::{Frame, Polynomial, Term, Terms};
-use crate::kernels::Lanes;
-use crate::kernels::series::{Basis, Op, Program, Run, Step};
+use crate::kernels::{Aligned, Lanes};
+use crate::kernels::series::{Basis, Op, Program, Run, Shape, Step};
 
 /// Cells that one program evaluates at a single point.
 const GROUP: usize = 8;
 
 /// Monomials are used while the sum of their coefficients, which bounds their rounding error, is
 /// within this factor of Chebyshev's.
-const MONOMIAL_GROWTH: f64 = 256.0;
+const MONOMIAL_GROWTH: f64 = 1024.0;
 
 /// One number for each cell, as a polynomial of the inputs.
 #[derive(Clone, Debug)]
@@ -56,7 +56,8 @@ impl Bank {
     /// Fused operations that one row costs.
     pub fn operations(&self) -> usize {
         let per_coefficient = if self.basis == Basis::Chebyshev { 2 } else { 1 };
-        (self.cells.iter().zip(&self.across_rows)).map(|(cell, program)| program.inputs.len() + per_coefficient * (cell.terms.len() - 1)).sum()
+        let inputs = |terms: &Terms| (0..terms.inputs()).filter(|&input| terms.degree_in(input) > 0).count();
+        self.cells.iter().map(|cell| inputs(&cell.terms) + per_coefficient * (cell.terms.len() - 1)).sum()
     }
 
     fn compile_group(&self, group: &[Polynomial]) -> Program {
@@ -71,7 +72,24 @@ impl Bank {
 
 /// One program for polynomials that all have the given terms.
 fn compile(basis: Basis, terms: &Terms, lanes: &[&Polynomial]) -> Program {
-    let inputs: Vec<usize> = (0..terms.inputs()).filter(|&input| terms.degree_in(input) > 0).collect();
+    let mut inputs: Vec<usize> = (0..terms.inputs()).filter(|&input| terms.degree_in(input) > 0).collect();
+    let runs = |terms: &[Term], outer: usize| terms.chunk_by(|a, b| a[outer] == b[outer]).rev().map(|run| run.len() as u16).collect();
+    let shape = match (basis, &inputs[..]) {
+        (_, []) => Shape::Constant,
+        (Basis::Monomial, &[only]) => {
+            inputs.push(only);
+            Shape::Plane { outer: only, inner: only, lens: vec![terms.len() as u16] }
+        }
+        (Basis::Monomial, &[outer, inner]) => Shape::Plane { outer, inner, lens: runs(terms.list(), outer) },
+        (Basis::Monomial, &[first, outer, inner]) => {
+            let planes = terms.list().chunk_by(|a, b| a[first] == b[first]).rev().map(|plane| runs(plane, outer)).collect();
+            Shape::Solid { inputs: [first, outer, inner], planes }
+        }
+        _ => {
+            let (first, ops) = nest(terms.list(), &inputs, 0);
+            Shape::Nested { basis, inputs: inputs.clone(), first, ops }
+        }
+    };
     let mut numbers = Vec::new();
     for &input in &inputs {
         numbers.extend(lanes.iter().map(|lane| lane.frame.affine(input).0));
@@ -81,8 +99,7 @@ fn compile(basis: Basis, terms: &Terms, lanes: &[&Polynomial]) -> Program {
     for index in (0..terms.len()).rev() {
         numbers.extend(lanes.iter().map(|lane| lane.coefficients[0][index]));
     }
-    let (first, ops) = nest(terms.list(), &inputs, 0);
-    Program { basis, inputs, first, ops, numbers }
+    Program { shape, numbers: Aligned::from_slice(64, &numbers) }
 }
 
 /// The instructions for sorted terms that agree in the inputs before `from`.

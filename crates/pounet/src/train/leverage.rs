@@ -80,8 +80,9 @@ impl Influence {
         (1.0 - self.leverages[row]).max(RESOLUTION)
     }
 
-    /// The weighted residuals of some rows, had they all been left out together.
-    pub fn without_group(&self, rows: &[usize], residuals: &Col<f64>) -> Col<f64> {
+    /// The weighted residuals of some rows, had they all been left out together, and about the
+    /// least independence of any combination of them.
+    pub fn without_group(&self, rows: &[usize], residuals: &Col<f64>) -> (Col<f64>, f64) {
         let root = Mat::from_fn(self.roots[0].len(), rows.len(), |unknown, index| self.roots[rows[index] / BLOCK][unknown][rows[index] % BLOCK]);
         let complement = |root: faer::MatRef<'_, f64>| {
             let mut complement = Mat::identity(root.ncols(), root.ncols());
@@ -89,10 +90,12 @@ impl Influence {
             Factor::new(complement.as_ref(), |_| RESOLUTION)
         };
         if rows.len() <= root.nrows() {
-            complement(root.as_ref()).solve(residuals.as_ref())
+            let factor = complement(root.as_ref());
+            (factor.solve(residuals.as_ref()), factor.least_pivot())
         } else {
             // Woodbury's identity, whose matrix is the smaller one here.
-            residuals + root.transpose() * complement(root.transpose()).solve((&root * residuals).as_ref())
+            let factor = complement(root.transpose());
+            (residuals + root.transpose() * factor.solve((&root * residuals).as_ref()), factor.least_pivot())
         }
     }
 }

@@ -71,6 +71,11 @@ impl Factor {
         solution
     }
 
+    /// The least square on the factor's diagonal, which is tiny if the matrix is singular.
+    pub fn least_pivot(&self) -> f64 {
+        self.lower.diagonal().column_vector().iter().fold(f64::MAX, |least, pivot| least.min(pivot * pivot))
+    }
+
     /// `L⁻¹`.
     pub fn inverse(&self) -> MatRef<'_, f64> {
         let invert = || {
@@ -87,10 +92,31 @@ pub(crate) struct Solved<P> {
     pub net: Net<P>,
     /// For each output, the weighted sum of squared residuals plus the ridge penalty.
     pub loss: Vec<f64>,
-    /// For each term, its weight in the penalty.
-    pub(super) prior: Col<f64>,
+    pub(super) equations: Arc<Equations>,
     /// For each output. Those with the same ridge share one.
     pub(super) systems: Vec<Arc<System>>,
+}
+
+/// What one pass over the rows gives, from which any ridge and any subset of terms can be solved.
+pub(super) struct Equations {
+    /// Its lower triangle.
+    gram: Mat<f64>,
+    /// For each output, its product with each term and then with itself.
+    targets: Mat<f64>,
+    /// For each term, its weight in the penalty.
+    pub prior: Col<f64>,
+}
+
+impl Equations {
+    /// The equations of some of the terms, given in order.
+    pub fn restricted(&self, terms: &[usize]) -> Self {
+        let target_row = |row: usize| terms.get(row).copied().unwrap_or(self.gram.nrows());
+        Self {
+            gram: Mat::from_fn(terms.len(), terms.len(), |i, j| self.gram[(terms[i], terms[j])]),
+            targets: Mat::from_fn(terms.len() + 1, self.targets.ncols(), |row, output| self.targets[(target_row(row), output)]),
+            prior: if terms.len() == 1 { Col::zeros(1) } else { terms.iter().map(|&term| self.prior[term]).collect() },
+        }
+    }
 }
 
 /// The normal equations under one ridge.
@@ -133,7 +159,13 @@ pub(super) fn solve_with<P: Partition>(problem: &Problem<'_>, net: Net<P>, prior
     crate::count(problem.rows.len() * terms * terms);
 
     let prior = prior.cloned().unwrap_or_else(|| prior_of(&net, gram.as_ref()));
-    let mut solved = Solved { net, prior, loss: Vec::new(), systems: Vec::new() };
+    solve_equations(problem, net, &Arc::new(Equations { gram, targets, prior }))
+}
+
+/// As [`solve`], from equations that are already formed.
+pub(super) fn solve_equations<P: Partition>(problem: &Problem<'_>, net: Net<P>, equations: &Arc<Equations>) -> Watched<Solved<P>> {
+    let (Equations { gram, targets, prior }, terms) = (&**equations, net.n_terms());
+    let mut solved = Solved { net, equations: Arc::clone(equations), loss: Vec::new(), systems: Vec::new() };
     let strengths: Vec<f64> = problem.ridge.iter().map(|&strength| rounded(strength)).collect();
     let mut shift_matters = 0.0f64;
     for (output, &strength) in strengths.iter().enumerate() {
@@ -141,7 +173,7 @@ pub(super) fn solve_with<P: Partition>(problem: &Problem<'_>, net: Net<P>, prior
         let system = match strengths[..output].iter().position(|&earlier| earlier == strength) {
             Some(earlier) => Arc::clone(&solved.systems[earlier]),
             None => {
-                let ridge: Col<f64> = solved.prior.iter().map(|weight| (weight * strength).min(problem.ceiling)).collect();
+                let ridge: Col<f64> = prior.iter().map(|weight| (weight * strength).min(problem.ceiling)).collect();
                 Arc::new(System { rough: Factor::new(gram.as_ref(), |term| ridge[term]), ridge, sharpened: OnceLock::new() })
             }
         };
@@ -231,7 +263,7 @@ fn sharpened_factor<P: Partition>(problem: &Problem<'_>, net: &Net<P>, system: &
 impl<P: Partition> Solved<P> {
     /// One output's penalty at unit strength.
     pub fn roughness(&self, output: usize) -> f64 {
-        self.net.coefficients(output).iter().zip(self.prior.iter()).map(|(c, weight)| weight * c * c).sum()
+        self.net.coefficients(output).iter().zip(self.equations.prior.iter()).map(|(c, weight)| weight * c * c).sum()
     }
 
     /// The part of one output's loss that is penalty.

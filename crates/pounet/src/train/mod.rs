@@ -10,6 +10,8 @@ mod prune;
 mod resolution;
 mod ridge;
 mod rows;
+#[cfg(test)]
+mod tests;
 mod varpro;
 mod watch;
 
@@ -17,7 +19,7 @@ pub(crate) use design::Problem;
 pub(crate) use leverage::Influence;
 pub(crate) use linear::{Solved, solve};
 pub(crate) use prune::{Pruning, prune};
-pub(crate) use ridge::{evidence, relax};
+pub(crate) use ridge::{challenge, evidence, relax};
 pub(crate) use rows::{Row, Rows};
 pub(crate) use varpro::{INITIAL_DAMPING, descend};
 pub use watch::{Control, Progress};

@@ -6,7 +6,7 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, Col, Mat, Par};
 
 use super::design::Problem;
-use super::linear::{Solved, System};
+use super::linear::{Solved, System, solve_equations};
 use super::watch::Watched;
 use crate::net::Net;
 use crate::partition::Partition;
@@ -22,8 +22,8 @@ pub(crate) struct Pruning {
     pub max_terms: usize,
 }
 
-/// The net without its least useful terms, if it has any to spare. Its coefficients are stale.
-pub(crate) fn prune<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, pruning: &Pruning) -> Watched<Option<Net<P>>> {
+/// The net without its least useful terms, if it has any to spare.
+pub(crate) fn prune<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, pruning: &Pruning) -> Watched<Option<Solved<P>>> {
     let net = &solved.net;
     let mut parents: Vec<Vec<usize>> = Vec::new();
     for (polynomial, span) in net.polynomials.iter().zip(net.spans()) {
@@ -56,7 +56,8 @@ pub(crate) fn prune<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, pru
         let list = polynomial.terms.list().iter().zip(&kept[span]).filter(|(_, kept)| **kept).map(|(term, _)| term.clone());
         polynomial.with_terms(Terms::from_closed(list.collect()))
     });
-    Ok(Some(Net { partition: net.partition.clone(), polynomials: polynomials.collect() }))
+    let equations = solved.equations.restricted(&(0..kept.len()).filter(|&term| kept[term]).collect::<Vec<_>>());
+    solve_equations(problem, Net { partition: net.partition.clone(), polynomials: polynomials.collect() }, &Arc::new(equations)).map(Some)
 }
 
 /// The inverse `H` of one system's matrix as terms are removed, and the outputs that use it.

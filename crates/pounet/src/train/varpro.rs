@@ -29,7 +29,7 @@ pub(crate) fn descend<P: Partition>(problem: &mut Problem<'_>, mut solved: Solve
         };
         let take = |step: &Col<f64>| {
             let partition = solved.net.partition.stepped(&step.iter().copied().collect::<Vec<_>>());
-            solve_with(problem, Net { partition, polynomials: solved.net.polynomials.clone() }, Some(&solved.prior))
+            solve_with(problem, Net { partition, polynomials: solved.net.polynomials.clone() }, Some(&solved.equations.prior))
         };
         let zero = Col::zeros(params);
         let before = objective(&solved.loss, &zero);

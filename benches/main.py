@@ -1,0 +1,33 @@
+"""Runs benchmarks beside their peers, and prints the tables of docs/benchmarks.md."""
+
+import argparse
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import evaluation
+import tables
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help="by default, all that can run")
+    parser.add_argument("--data", type=Path, help="a folder with the real tables")
+    parser.add_argument("--threads", type=int, default=os.cpu_count())
+    parser.add_argument("--seeds", type=int, default=20)
+    arguments = parser.parse_args()
+    sections: dict[str, Callable[[], None]] = {
+        "fit": lambda: tables.fit_speed(arguments.threads),
+        "evaluation": evaluation.evaluation,
+        "reliability": lambda: tables.reliability(arguments.threads, arguments.seeds),
+    }
+    if arguments.data:
+        sections["engine"] = lambda: tables.engine(arguments.data, arguments.threads)
+    for name in arguments.sections or sections:
+        if name not in sections:
+            parser.error(f"{name} is not one of {', '.join(sections)}; real tables need --data")
+        sections[name]()
+
+
+if __name__ == "__main__":
+    main()
