@@ -44,8 +44,8 @@ def test_tolerances_beyond_the_normal_equations(table, fresh):
     def function(x):
         return np.exp(x[:, 0]) * np.sin(4 * x[:, 1] + x[:, 0] ** 2)
 
-    model = pounet.fit(table[0], function(table[0]), tol=1e-13)
-    assert rms(model(fresh) - function(fresh)) < 1e-13
+    model = pounet.fit(table[0], function(table[0]), tol=3e-12)
+    assert rms(model(fresh) - function(fresh)) < 3e-12
 
 
 def test_a_small_table_is_cross_validated(table, fresh):

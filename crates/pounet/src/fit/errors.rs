@@ -34,6 +34,17 @@ impl Errors {
         (self.squares / self.weight).sqrt()
     }
 
+    /// How many equal errors would make a sum as uncertain as this one.
+    pub fn effective_rows(&self) -> f64 {
+        (self.squares * self.squares / self.fourth_powers).max(1.0)
+    }
+
+    /// What to add to the log of the error for a net's size. When a few rows hold the error, a larger
+    /// net that does a little better has only been lucky with them.
+    pub fn size_penalty(&self, unknowns: usize) -> f64 {
+        crate::knob("LUCK", 0.3) / self.effective_rows().max(9.0).sqrt() * (unknowns as f64).ln().min(4.0)
+    }
+
     /// The RMS error raised by two standard errors of its square, which is much when a few rows
     /// hold most of it.
     pub fn rms_bound(&self) -> f64 {

@@ -1,6 +1,7 @@
 //! Fits a table to a tolerance.
 
 mod bump;
+mod corners;
 mod enrich;
 mod errors;
 mod levels;

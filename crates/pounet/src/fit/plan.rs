@@ -24,6 +24,8 @@ pub(super) struct Plan {
     pub metric: Metric,
     /// For each input, the highest degree that its distinct values can determine.
     pub caps: Vec<u8>,
+    /// For each input, in the net's coordinates, the range that fresh points are likely to come from.
+    pub edges: Vec<(f64, f64)>,
     pub dividers: Vec<Vec<f64>>,
     pub scatter: Vec<f64>,
     pub seed: u64,
@@ -49,6 +51,7 @@ impl Plan {
             degree: options.degree,
             metric: options.metric.unwrap_or_else(|| default_metric(varying, rows)),
             caps: table.levels.iter().map(|levels| (levels - 1).min(MAX_DEGREE) as u8).collect(),
+            edges: table.inputs.iter().map(|input| (input.scaled(0.5 * (input.domain.0 + input.reach.0)), input.scaled(0.5 * (input.domain.1 + input.reach.1)))).collect(),
             dividers: table.dividers.clone(),
             scatter: table.scatter.clone(),
             seed: options.seed,

@@ -36,6 +36,7 @@ pub(super) type GoOn<'a> = &'a (dyn Fn() -> Watched<()> + Sync);
 pub(super) struct Search<'a> {
     plan: &'a Plan,
     rows: Rows,
+    corners: Option<super::corners::Corners>,
     sampler: Sampler,
     /// The share of the tolerance that the search aims at.
     aim: f64,
@@ -59,6 +60,7 @@ impl<'a> Search<'a> {
         let untrained = Stage::untrained(plan.first_net(), INITIAL_DAMPING);
         let mut search = Self {
             plan,
+            corners: super::corners::Corners::new(&rows, &plan.edges).filter(|_| plan.validate),
             sampler: Sampler::new(rows.len(), plan.seed),
             rows,
             aim,
@@ -146,11 +148,11 @@ impl<'a> Search<'a> {
         let log_error = |(output, goal): (usize, &f64)| {
             let errors = &stage.errors[output];
             // The worst row is too erratic to steer by alone.
-            let error = (stage.at_rows[output] * self.plan.measure(errors)).sqrt();
+            let error = (stage.at_rows[output].max(0.1 * errors.rms()) * self.plan.measure(errors)).sqrt();
             error.hypot(0.5 * goal * error / self.plan.measure(errors).max(1e-300)).max(1e-300).ln()
         };
         let chance = if self.plan.validate { knob("PEN", 0.5) * stage.net.unknowns() as f64 / self.rows.len() as f64 } else { 0.0 };
-        self.goal.iter().enumerate().map(log_error).sum::<f64>() / self.goal.len() as f64 + chance
+        self.goal.iter().enumerate().map(log_error).sum::<f64>() / self.goal.len() as f64 + chance + stage.errors.iter().map(|errors| errors.size_penalty(stage.net.unknowns())).fold(0.0, f64::max)
     }
 
     fn rate(&self, stage: &Stage) -> f64 {
@@ -163,6 +165,8 @@ impl<'a> Search<'a> {
         let mut extents = survey(&self.current.net, &self.rows, &self.current.squares);
         let net = reframe(&self.current.net, &mut extents, self.plan.cells.is_none());
         let moves = self.next_moves(&net);
+        let degree = net.polynomials.iter().map(|p| p.terms.degree()).max().unwrap_or(1).max(1) as f64;
+        let ebias = knob("EBIAS", 1.0) * if net.cells() > 1 { (knob("DEG0", 99.0) / degree).min(1.0).powf(knob("DEGP", 1.0)) } else { 1.0 };
         let attempts: Vec<_> = moves.par_iter().map(|&kind| self.attempt(kind, &net, &extents, go_on)).collect();
         let mut results = Vec::new();
         for (&kind, attempt) in moves.iter().zip(attempts) {
@@ -170,7 +174,7 @@ impl<'a> Search<'a> {
             if knob("TRACE", 0.0) > 0.0 && let Some(s) = &stage {
                 eprintln!("  {kind:?} cells {} deg {} P {} fit {:.2e} est {:.2e} bound {:.2e} rate {:.2} z {:.1} GF {:.2} mu {:.0e}", s.net.cells(), s.net.polynomials.iter().map(|p| p.terms.degree()).max().unwrap(), s.net.unknowns(), s.fitted[0], s.errors[0].rms(), s.errors[0].rms_bound(), self.rate(s), s.structure, crate::count(0) as f64 * 1e-9, s.damping);
             }
-            self.rates[index(kind)] = stage.as_ref().map_or(0.0, |stage| self.rate(stage).max(0.0)) * if kind == Move::Enrich { knob("EBIAS", 1.0) } else { 1.0 };
+            self.rates[index(kind)] = stage.as_ref().map_or(0.0, |stage| self.rate(stage).max(0.0)) * if kind == Move::Enrich { ebias } else { 1.0 };
             results.push((kind, stage));
         }
         if knob("TRACE", 0.0) > 0.0 { eprintln!(); }
@@ -178,13 +182,19 @@ impl<'a> Search<'a> {
             // A move that has not been tried for a while may have become the better one.
             self.rates[index(kind)] = self.rates[index(kind)] * knob("AGE", 1.15) + knob("AGE0", 0.1);
         }
-        let pays = |stage: &Stage| self.merit(stage) < self.merit(&self.current) - knob("PAYS", 0.03) || self.meets_goal(stage) || !self.complete();
-        let bias = |kind| if kind == Move::Enrich { knob("EBIAS", 1.0) } else { 1.0 };
+        let pays = |stage: &Stage| self.merit(stage) < self.merit(&self.current) - knob("PAYS", 0.03) && (self.rate(stage) > knob("CREEP", 0.4) || self.setbacks > 0 || self.current.structure < 5.0 * STRUCTURE) || self.meets_goal(stage) || !self.complete();
+        let bias = |kind| if kind == Move::Enrich { ebias } else { 1.0 };
         let stages = results.iter().filter_map(|(kind, stage)| Some((*kind, stage.as_ref()?))).filter(|(_, stage)| pays(stage));
         if let Some((kind, winner)) = stages.max_by(|(ka, a), (kb, b)| self.meets_goal(a).cmp(&self.meets_goal(b)).then((self.rate(a) * bias(*ka)).total_cmp(&(self.rate(b) * bias(*kb))))) {
             self.adopt(winner.clone());
             self.trim(go_on)?;
             return Ok(Some(kind));
+        }
+        for stage in results.iter().filter_map(|(_, stage)| stage.as_ref()) {
+            if self.merit(stage) < self.merit(&self.best) && stage.net.unknowns() <= self.best.net.unknowns() {
+                self.best = stage.clone();
+                self.improvements += 1;
+            }
         }
         self.failed.extend(results);
         if self.next_moves(&net).is_empty() { self.recover(&net, &extents, go_on) } else { Ok(None) }
@@ -291,7 +301,7 @@ impl<'a> Search<'a> {
         let fits = |grown: &Net<Rbf>| grown.n_terms() <= self.plan.affordable_terms(grown, grown.cells()).min(self.plan.determinable_terms(grown, self.rows.len()) * if self.plan.validate { 3 } else { 8 } / 4);
         let degree = net.polynomials.iter().map(|polynomial| polynomial.terms.degree()).max().unwrap_or_default();
         let may_split = 2 * net.cells() <= self.plan.max_cells(net, self.rows.len());
-        let grown = if self.plan.degree.is_some() || degree >= knob("LEAPDEG", 36.0) as usize && may_split {
+        let grown = if self.plan.degree.is_some() || degree >= knob("LEAPDEG", 20.0) as usize && may_split {
             may_split.then(|| split(net, extents, &worst_cells(extents, 4.0, 0.99, usize::MAX), Cut::Crisp, &self.rows, squares))
         } else {
             let wider = (1..64).map_while(|layers| enrich::candidates(net, extents, &self.plan.caps, layers));
@@ -313,7 +323,7 @@ impl<'a> Search<'a> {
 
     fn bench<'b>(&'b self, unknowns: usize, go_on: GoOn<'b>) -> Bench<'b> {
         let size = (self.rows_per_unknown * (unknowns as f64 + knob("ROWS0", 60.0))) as usize;
-        Bench { plan: self.plan, rows: &self.rows, sample: self.sampler.sample(&self.rows, size), goal: &self.goal, go_on }
+        Bench { plan: self.plan, rows: &self.rows, corners: self.corners.as_ref(), sample: self.sampler.sample(&self.rows, size), goal: &self.goal, go_on }
     }
 
     fn adopt(&mut self, stage: Stage) {

@@ -39,7 +39,7 @@ pub(super) fn split(net: &Net<Rbf>, extents: &[Extent], cells: &[usize], cut: Cu
     let (mut logits, mut polynomials) = (Vec::new(), Vec::new());
     for (cell, (logit, polynomial)) in net.partition.logits().iter().zip(&net.polynomials).enumerate() {
         match cells.iter().position(|&chosen| chosen == cell) {
-            Some(index) => logits.extend(halves(logit, net.partition.metric(), &spreads[index].plane(cut, &extents[cell]), if cut == Cut::Crisp { 3.0 + 0.5 * polynomial.terms.degree() as f64 } else { crate::knob("KAPPA", 1.0) })),
+            Some(index) => logits.extend(halves(logit, net.partition.metric(), &spreads[index].plane(cut, &extents[cell]), if cut == Cut::Crisp { 3.0 + crate::knob("CRISP", 0.7) * polynomial.terms.degree() as f64 } else { crate::knob("KAPPA", 1.0) })),
             None => logits.push(logit.clone()),
         }
         polynomials.resize(logits.len(), polynomial.clone());

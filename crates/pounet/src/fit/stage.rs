@@ -32,6 +32,7 @@ pub(super) struct Stage {
 pub(super) struct Bench<'a> {
     pub plan: &'a Plan,
     pub rows: &'a Rows,
+    pub corners: Option<&'a super::corners::Corners>,
     pub sample: Sample,
     /// For each output, the error at which the search ends.
     pub goal: &'a [f64],
@@ -114,24 +115,34 @@ impl Bench<'_> {
     }
 
     /// Turns the residuals of sampled rows into the errors of nets that had not seen them.
-    fn leave_out(&self, problem: &Problem<'_>, solved: &Solved<Rbf>, parent: &Stage, residuals: &mut [Vec<f64>]) -> Watched<Vec<f64>> {
+    fn leave_out(&self, problem: &Problem<'_>, solved: &Solved<Rbf>, parent: &Stage, residuals: &mut [Vec<f64>], at_probes: &mut [Vec<f64>]) -> Watched<Vec<f64>> {
         let (sample, sources) = (&self.sample.rows, &self.sample.sources);
         let gridded = self.plan.dividers.iter().enumerate().filter(|(_, dividers)| !dividers.is_empty());
         let levels: Vec<_> = gridded.flat_map(|(input, dividers)| super::levels::inner_levels(dividers, (0..sample.len()).map(move |row| sample.u(row, input)))).collect();
         let (root_weights, weights): (Vec<f64>, Vec<f64>) = (sample.weights().map(f64::sqrt).collect(), self.rows.weights().collect());
         let mut at_rows = vec![0.0; residuals.len()];
-        Influence::of_each_output(problem, solved, !levels.is_empty(), |output, influence| {
+        Influence::of_each_output(problem, solved, self.corners.map(|corners| &corners.probes), !levels.is_empty(), |output, influence| {
             let residuals = &mut residuals[output];
+            // A partition can match a few levels exactly in ways that no linearisation shows.
+            let coarse = self.plan.dividers.iter().any(|dividers| (1..32).contains(&dividers.len()));
+            let sudden = coarse && solved.net.cells() > 1 && Errors::new(residuals, self.rows.weights()).rms() < 1e-3 * parent.errors[output].rms();
             let mut between = vec![0.0f64; sources.len()];
             for level in &levels {
                 (self.go_on)()?;
                 let own = level.iter().map(|&row| root_weights[row] * residuals[sources[row]]).collect();
                 let (errors, independence) = influence.without_group(level, &own);
                 for (&row, error) in level.iter().zip(errors.iter()) {
-                    if let Some(misses) = parent.misses.get(output).filter(|_| independence < crate::knob("INTERP2", 1e-3)) {
+                    if let Some(misses) = parent.misses.get(output).filter(|_| independence < crate::knob("INTERP2", 1e-3) || sudden) {
                         between[row] = between[row].max(f64::from(misses[sources[row]]));
                     }
                     between[row] = between[row].max(crate::knob("BETWEEN", 0.2) * error.abs() / root_weights[row]);
+                }
+            }
+            if let Some(corners) = self.corners {
+                let overall = Errors::new(residuals, self.rows.weights()).rms().powi(2);
+                let variance = |row: usize| (residuals[row].powi(2) / sources.binary_search(&row).map_or(1.0, |row| influence.independence(row))).max(overall);
+                for (error, uncertainty) in at_probes[output].iter_mut().zip(corners.uncertainties(&influence.at_probes, variance)) {
+                    *error = error.max(crate::knob("CORNER", 1.0) * uncertainty);
                 }
             }
             for (row, &source) in sources.iter().enumerate() {
@@ -151,7 +162,9 @@ impl Bench<'_> {
     }
 
     fn assess(&self, problem: &Problem<'_>, solved: Solved<Rbf>, parent: &Stage) -> Watched<Stage> {
-        let mut residuals = self.rows.residuals(&Evaluator::new(solved.net.clone()));
+        let evaluator = Evaluator::new(solved.net.clone());
+        let mut residuals = self.rows.residuals(&evaluator);
+        let mut at_probes = self.corners.map_or(Vec::new(), |corners| corners.surprises(&evaluator, self.rows));
         let of_sample = |residuals: &Vec<f64>| {
             let picked: Vec<f64> = self.sample.sources.iter().map(|&row| residuals[row]).collect();
             Errors::new(&picked, self.sample.rows.weights()).rms()
@@ -159,9 +172,12 @@ impl Bench<'_> {
         let fitted = residuals.iter().map(of_sample).collect();
         let mut at_rows = Vec::new();
         if self.plan.validate {
-            at_rows = self.leave_out(problem, &solved, parent, &mut residuals)?;
+            at_rows = self.leave_out(problem, &solved, parent, &mut residuals, &mut at_probes)?;
         }
-        let errors: Vec<_> = residuals.iter().map(|residuals| Errors::new(residuals, self.rows.weights())).collect();
+        let mut errors: Vec<_> = residuals.iter().map(|residuals| Errors::new(residuals, self.rows.weights())).collect();
+        if let Some(corners) = self.corners {
+            errors.iter_mut().zip(&at_probes).for_each(|(errors, at_probes)| *errors = errors.pooled(Errors::new(at_probes, corners.weights())));
+        }
         let (mut squares, mut structure) = (vec![0.0; self.rows.len()], 0.0f64);
         for ((residuals, errors), &goal) in residuals.iter().zip(&errors).zip(self.goal) {
             let scale = errors.rms().max(goal * errors.rms() / self.plan.measure(errors)).max(1e-100);

@@ -53,10 +53,11 @@ pub(super) fn survey(net: &Net<Rbf>, rows: &Rows, squares: &[f64]) -> Vec<Extent
             }
         }
     });
-    if crate::knob("SUPP", 0.0) > 0.0 {
+    let steep = |polynomial: &crate::polynomial::Polynomial| polynomial.terms.degree() >= crate::knob("SUPPDEG", 11.0) as usize;
+    if net.polynomials.iter().any(steep) {
         visit_blocks(partition, rows, squares, |u, weights, _| {
-            for ((extent, weight), polynomial) in extents.iter_mut().zip(weights).zip(&net.polynomials) {
-                let threshold = extent.mass / extent.rows.max(f64::MIN_POSITIVE) * (-crate::knob("SUPP", 0.0) * (polynomial.terms.degree() as f64 + 4.0)).exp();
+            for ((extent, weight), polynomial) in extents.iter_mut().zip(weights).zip(&net.polynomials).filter(|(_, polynomial)| steep(polynomial)) {
+                let threshold = extent.mass / extent.rows.max(f64::MIN_POSITIVE) * (-crate::knob("SUPP", 0.5) * (polynomial.terms.degree() as f64 + 4.0)).exp();
                 for row in (0..BLOCK).filter(|&row| weight[row] > threshold) {
                     for (range, u) in extent.support.iter_mut().zip(u) {
                         *range = (range.0.min(u[row]), range.1.max(u[row]));

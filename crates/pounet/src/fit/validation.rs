@@ -135,6 +135,33 @@ impl<'a> Contest<'a> {
         for output in (0..before.len()).filter(|&output| after[output].rms() <= before[output].rms()) {
             self.best.net.set_coefficients(output, refitted.coefficients(output));
         }
+        for output in 0..before.len() {
+            if !self.best.converged && self.best.net.cells() > 1 && after[output].effective_rows() < 0.01 * rows.len() as f64 {
+                self.calm(&problem, output)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A few rows, such as those at a jump, hold nearly all of one output's error, and least squares
+    /// makes the polynomials ring for their sake. Reweighting frees them, if that costs little.
+    fn calm(&mut self, problem: &Problem<'_>, output: usize) -> Watched<()> {
+        let (rows, mut net) = (problem.rows, self.best.net.clone());
+        let before = errors_on(rows, &net)[output];
+        for _ in 0..6 {
+            let residuals = rows.residuals(&Evaluator::new(net.clone())).swap_remove(output);
+            let mut sizes: Vec<f64> = residuals.iter().map(|residual| residual.abs()).collect();
+            let usual = sizes.select_nth_unstable_by(rows.len() * 9 / 10, f64::total_cmp).1.max(1e-15);
+            let picks: Vec<_> = residuals.iter().map(|residual| 1.0 / (1.0 + (residual / (3.0 * usual)).powi(2))).enumerate().collect();
+            let ridge = vec![problem.ridge[output] * (usual / before.rms()).powi(2).min(1.0); net.outputs()];
+            net = solve(&Problem { rows: &rows.select(&picks), ridge, ..problem.clone() }, net)?.net;
+        }
+        let after = errors_on(rows, &net)[output];
+        if after.rms() < 1.1 * before.rms() {
+            self.best.net.set_coefficients(output, net.coefficients(output));
+            let (rms, max) = &mut self.best.errors[output];
+            (*rms, *max) = (*rms * (after.rms() / before.rms()).max(1.0), max.max(after.max));
+        }
         Ok(())
     }
 }
@@ -172,7 +199,7 @@ fn judge(plan: &Plan, searches: &[(Search<'_>, Option<Rows>)]) -> Candidate {
         candidate.converged &= bound <= claimable(plan) * tolerance;
         candidate.safe &= bound <= claimable(plan) * tolerance * if plan.validate { knob("SAFE", 0.8) } else { 1.0 };
         let log = |errors: &Errors| plan.measure(errors).hypot(0.5 * tolerance).ln();
-        candidate.merit += 0.75 * log(judged) + 0.25 * log(own);
+        candidate.merit += 0.75 * log(judged) + 0.25 * log(own) + own.size_penalty(stage.net.unknowns());
     }
     candidate
 }

@@ -8,6 +8,7 @@ use faer::{Col, Mat};
 use super::design::{Design, Problem, add_lower_gram};
 use super::linear::{Factor, Solved};
 use super::linearised::Linearised;
+use super::rows::Rows;
 use super::watch::Watched;
 use crate::kernels::{BLOCK, Block};
 use crate::partition::Partition;
@@ -18,13 +19,15 @@ const RESOLUTION: f64 = 1e-8;
 /// How much of each row's fit, in one output, is due to the row itself.
 pub(crate) struct Influence {
     leverages: Vec<f64>,
+    /// The variance of the net at each probe, over that of a row.
+    pub at_probes: Vec<f64>,
     /// If they were kept, the blocks of a matrix `B` whose `B·Bᵀ` is the hat matrix.
     roots: Vec<Block>,
 }
 
 impl Influence {
     /// Calls `visit` with each output and its influence. `in_groups` allows [`Influence::without_group`].
-    pub fn of_each_output<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, in_groups: bool, mut visit: impl FnMut(usize, &Self) -> Watched<()>) -> Watched<()> {
+    pub fn of_each_output<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, probes: Option<&Rows>, in_groups: bool, mut visit: impl FnMut(usize, &Self) -> Watched<()>) -> Watched<()> {
         let (net, emphasis) = (&solved.net, solved.emphasis(problem));
         let (terms, params) = (net.n_terms(), net.partition.n_params());
         let joint = if params > 0 && net.outputs() > 1 { Some(Linearised::new(problem, solved, &emphasis)?) } else { None };
@@ -45,7 +48,10 @@ impl Influence {
                 inverse.get_mut(terms.., ..terms).copy_from(-(gates.inverse() * projection.transpose()));
                 inverse.get_mut(terms.., terms..).copy_from(gates.inverse());
             }
-            let influence = Self::measure(problem, solved, output, &inverse, in_groups)?;
+            let mut influence = Self::measure(problem, solved, output, &inverse, in_groups)?;
+            if let Some(rows) = probes {
+                influence.at_probes = Self::measure(&Problem { rows, ..problem.clone() }, solved, output, &inverse, false)?.leverages;
+            }
             (output..net.outputs()).filter(|&other| alike(other)).try_for_each(|other| visit(other, &influence))?;
         }
         Ok(())
@@ -65,7 +71,7 @@ impl Influence {
                 influence.roots.push(std::mem::replace(root, Block::zeros(unknowns)));
             }
         };
-        let start = || (Self { leverages: Vec::new(), roots: Vec::new() }, Block::zeros(unknowns));
+        let start = || (Self { leverages: Vec::new(), at_probes: Vec::new(), roots: Vec::new() }, Block::zeros(unknowns));
         let merge = |mut left: (Self, Block), (right, _): (Self, Block)| {
             left.0.leverages.extend(right.leverages);
             left.0.roots.extend(right.roots);

@@ -69,6 +69,10 @@ impl Rows {
         self.inputs
     }
 
+    pub fn outputs(&self) -> usize {
+        self.outputs
+    }
+
     pub fn blocks(&self) -> usize {
         self.len.div_ceil(BLOCK)
     }

@@ -85,7 +85,7 @@ fn influence_predicts_the_errors_of_rows_left_out() {
             }
             Ok(())
         };
-        Influence::of_each_output(&problem(&rows), &solved, true, check).unwrap();
+        Influence::of_each_output(&problem(&rows), &solved, None, true, check).unwrap();
     }
 }
 
