@@ -15,12 +15,16 @@ const MISSED_TOLERANCE: u8 = 3;
 
 /// Fit a small, fast, differentiable model to a table.
 #[derive(Parser)]
-#[command(name = "pounet", version, after_help = "\
+#[command(
+    name = "pounet",
+    version,
+    after_help = "\
 Exit status: 0 done; 2 bad input; 3 a given tolerance was missed (the model is still written).
 
 Example:
   pounet fit engine.csv --target thrust --tol 1e-3 -o engine.json
-  pounet eval engine.json points.csv --gradient")]
+  pounet eval engine.json points.csv --gradient"
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -58,7 +62,11 @@ pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
         Ok(Outcome::Done) => 0,
         Ok(Outcome::MissedTolerance) => MISSED_TOLERANCE,
         // The reader, such as `head`, has all that it wants.
-        Err(error) if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) => 0,
+        Err(error)
+            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            0
+        }
         Err(error) => {
             eprintln!("error: {error}");
             BAD_INPUT

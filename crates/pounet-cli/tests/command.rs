@@ -32,7 +32,8 @@ impl Folder {
     }
 
     fn run(&self, line: &str) -> Ran {
-        let output = Command::new(env!("CARGO_BIN_EXE_pounet")).args(line.split(' ')).current_dir(&self.0).output().unwrap();
+        let output =
+            Command::new(env!("CARGO_BIN_EXE_pounet")).args(line.split(' ')).current_dir(&self.0).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Ran { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
     }
@@ -44,7 +45,12 @@ impl Folder {
     #[track_caller]
     fn refuses(&self, line: &str, cause: &str) {
         let ran = self.run(line);
-        assert!(ran.status == 2 && ran.stderr.contains(cause) && ran.stdout.is_empty(), "{line}: {} {}", ran.status, ran.stderr);
+        assert!(
+            ran.status == 2 && ran.stderr.contains(cause) && ran.stdout.is_empty(),
+            "{line}: {} {}",
+            ran.status,
+            ran.stderr
+        );
     }
 }
 
@@ -64,7 +70,10 @@ fn eval_matches_columns_by_name_and_counts_rows_outside() {
     let (header, rows) = ran.stdout.split_once('\n').unwrap();
     assert_eq!(header, "z,dz/da,dz/db");
     let values: Vec<f64> = rows.split_terminator([',', '\n']).map(|cell| cell.parse().unwrap()).collect();
-    assert_eq!(values.iter().map(|value| (value * 1e6).round() / 1e6).collect::<Vec<_>>(), [2.0, 2.0, -4.0, 199.0, 2.0, -2.0]);
+    assert_eq!(
+        values.iter().map(|value| (value * 1e6).round() / 1e6).collect::<Vec<_>>(),
+        [2.0, 2.0, -4.0, 199.0, 2.0, -2.0]
+    );
     assert!(ran.stderr.contains("1 of 2 rows are outside"));
     folder.refuses("eval m.json p.csv --outside error", "line 3 (row 2), column \"a\"");
 }
@@ -99,7 +108,12 @@ fn missing_a_given_tolerance_exits_with_3_and_still_writes() {
 fn bad_input_is_named_and_leaves_files_as_they_were() {
     let folder = Folder::new();
     let before = folder.read("m.json");
-    for (cell, cause) in [("", "the cell is empty"), ("nan", "NaN is not a finite"), ("inf", "inf is not a finite"), ("1.2.3", "\"1.2.3\" is not a number")] {
+    for (cell, cause) in [
+        ("", "the cell is empty"),
+        ("nan", "NaN is not a finite"),
+        ("inf", "inf is not a finite"),
+        ("1.2.3", "\"1.2.3\" is not a number"),
+    ] {
         folder.write("bad.csv", table().replacen("\n0.25,1.125,", &format!("\n0.25,{cell},"), 1));
         folder.refuses("fit bad.csv -o m.json", &format!("line 3 (row 2), column \"b\": {cause}"));
     }

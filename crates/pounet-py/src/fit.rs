@@ -74,7 +74,9 @@ impl TryFrom<Options> for FitOptions {
 
     fn try_from(options: Options) -> PyResult<Self> {
         let duration = |seconds: f64| {
-            Duration::try_from_secs_f64(seconds).map_err(|_| PyValueError::new_err(format!("time_limit must be a positive number of seconds, not {seconds}")))
+            Duration::try_from_secs_f64(seconds).map_err(|_| {
+                PyValueError::new_err(format!("time_limit must be a positive number of seconds, not {seconds}"))
+            })
         };
         Ok(Self {
             tol: options.tol,

@@ -11,7 +11,9 @@ use pyo3::prelude::*;
 fn to_python(error: pounet::Error) -> PyErr {
     match error {
         // With an error number, OSError becomes the fitting subclass, such as FileNotFoundError.
-        pounet::Error::Io { path, source } => PyOSError::new_err((source.raw_os_error(), source.kind().to_string(), path.into_os_string())),
+        pounet::Error::Io { path, source } => {
+            PyOSError::new_err((source.raw_os_error(), source.kind().to_string(), path.into_os_string()))
+        }
         other => PyValueError::new_err(other.to_string()),
     }
 }

@@ -116,7 +116,14 @@ impl Model {
         self.vector_at(x, Quantity::Gradient)
     }
 
-    fn evaluate_into(&self, py: Python<'_>, quantity: usize, x: PyReadonlyArray2<'_, f64>, mut out: PyReadwriteArray2<'_, f64>, threads: Option<usize>) -> PyResult<()> {
+    fn evaluate_into(
+        &self,
+        py: Python<'_>,
+        quantity: usize,
+        x: PyReadonlyArray2<'_, f64>,
+        mut out: PyReadwriteArray2<'_, f64>,
+        threads: Option<usize>,
+    ) -> PyResult<()> {
         let quantity = QUANTITIES[quantity];
         let (inputs, width) = (self.0.n_inputs(), self.0.width(quantity));
         let rows = (SLAB_OPERATIONS / ((self.0.operations() + 32) * width.div_ceil(self.0.n_outputs()))).max(1024);
@@ -124,7 +131,9 @@ impl Model {
         for (slab, (x, out)) in slabs.enumerate() {
             py.check_signals()?;
             py.detach(|| self.0.evaluate_into(quantity, x, out, threads)).map_err(|error| match error {
-                pounet::Error::Value { row, column, problem } => to_python(pounet::Error::Value { row: slab * rows + row, column, problem }),
+                pounet::Error::Value { row, column, problem } => {
+                    to_python(pounet::Error::Value { row: slab * rows + row, column, problem })
+                }
                 other => to_python(other),
             })?;
         }
@@ -148,7 +157,9 @@ impl Model {
 
     /// Reads a number, or in several inputs a list, tuple or plain array with one for each.
     fn plain_point<'a>(&self, x: &Bound<'_, PyAny>, buffer: &'a mut [f64]) -> Option<&'a [f64]> {
-        let number = |item: &Bound<'_, PyAny>| (item.is_instance_of::<PyFloat>() || item.is_instance_of::<PyInt>()).then(|| item.extract().ok())?;
+        let number = |item: &Bound<'_, PyAny>| {
+            (item.is_instance_of::<PyFloat>() || item.is_instance_of::<PyInt>()).then(|| item.extract().ok())?
+        };
         let point = buffer.get_mut(..self.0.n_inputs())?;
         if let [only] = point {
             *only = number(x)?;
@@ -158,7 +169,10 @@ impl Model {
                 *value = number(&x.get_item(index).ok()?)?;
             }
         } else {
-            let array = x.cast_exact::<PyArray1<f64>>().ok().filter(|array| array.len() == point.len() && array.is_aligned())?;
+            let array = x
+                .cast_exact::<PyArray1<f64>>()
+                .ok()
+                .filter(|array| array.len() == point.len() && array.is_aligned())?;
             for (index, value) in point.iter_mut().enumerate() {
                 *value = array.get_owned([index])?;
             }

@@ -43,7 +43,8 @@ fn main() -> pounet::Result<()> {
 
         let mut operations = 0;
         let peak_seconds = least_seconds(|| operations = dispatch!(Level::new(), simd => saturate(simd)));
-        let batch = least_seconds(|| model.evaluate_into(Quantity::Value, &x, &mut y, Some(1)).unwrap()) / POINTS as f64;
+        let batch =
+            least_seconds(|| model.evaluate_into(Quantity::Value, &x, &mut y, Some(1)).unwrap()) / POINTS as f64;
         let point = least_seconds(|| {
             for (x, y) in x.chunks(model.n_inputs()).zip(y.chunks_mut(model.n_outputs())) {
                 model.eval_point(x, y).unwrap();

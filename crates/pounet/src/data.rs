@@ -29,10 +29,25 @@ impl<'a> Data<'a> {
         require!((1..=MAX_OUTPUTS).contains(&outputs), "there must be from 1 to {MAX_OUTPUTS} outputs, not {outputs}");
         require!(x.len().is_multiple_of(inputs), "x has {} values, which do not make rows of {inputs}", x.len());
         require!(y.len().is_multiple_of(outputs), "y has {} values, which do not make rows of {outputs}", y.len());
-        require!(x.len() / inputs == y.len() / outputs, "x has {} rows but y has {}", x.len() / inputs, y.len() / outputs);
+        require!(
+            x.len() / inputs == y.len() / outputs,
+            "x has {} rows but y has {}",
+            x.len() / inputs,
+            y.len() / outputs
+        );
         require!(!x.is_empty(), "the table has no rows");
-        let names = |stem: &str, count| (0..count).map(|i| if count == 1 { stem.to_owned() } else { format!("{stem}{i}") }).collect();
-        Ok(Self { x, y, weights: None, input_names: names("x", inputs), output_names: names("y", outputs), output_axis: outputs > 1, weight_name: "weights".into() })
+        let names = |stem: &str, count| {
+            (0..count).map(|i| if count == 1 { stem.to_owned() } else { format!("{stem}{i}") }).collect()
+        };
+        Ok(Self {
+            x,
+            y,
+            weights: None,
+            input_names: names("x", inputs),
+            output_names: names("y", outputs),
+            output_axis: outputs > 1,
+            weight_name: "weights".into(),
+        })
     }
 
     /// Gives each row a weight: one of weight 2 counts as two, and one of weight 0 is ignored.
@@ -95,7 +110,9 @@ impl<'a> Data<'a> {
         let (mut usable, mut dropped) = (Vec::with_capacity(self.rows()), 0);
         for row in 0..self.rows() {
             let weight = self.weight(row);
-            if weight > 0.0 && self.x(row).iter().chain(self.y(row)).chain([&weight]).all(|value| value.abs() <= LARGEST_VALUE) {
+            if weight > 0.0
+                && self.x(row).iter().chain(self.y(row)).chain([&weight]).all(|value| value.abs() <= LARGEST_VALUE)
+            {
                 usable.push(row);
                 continue;
             }
@@ -106,7 +123,9 @@ impl<'a> Data<'a> {
             let names = self.input_names.iter().chain(&self.output_names).chain([&self.weight_name]);
             let mut cells = self.x(row).iter().chain(self.y(row)).chain([&weight]).zip(names);
             match cells.find(|(value, _)| value.is_nan() || value.abs() > LARGEST_VALUE) {
-                Some((value, name)) if value.is_finite() => return refuse(name, format!("{value:e} is beyond ±{LARGEST_VALUE:e}")),
+                Some((value, name)) if value.is_finite() => {
+                    return refuse(name, format!("{value:e} is beyond ±{LARGEST_VALUE:e}"));
+                }
                 Some(_) if drop_missing => dropped += 1,
                 Some((value, name)) => return refuse(name, format!("{value} is not a finite number")),
                 None => {}

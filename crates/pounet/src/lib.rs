@@ -40,16 +40,3 @@ pub use net::Quantity;
 pub use partition::Metric;
 pub use report::{Norm, OutputReport, Report, StopReason, Validation};
 pub use train::{Control, Progress};
-
-// TUNING
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    static KNOBS: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?))).collect()
-    });
-    KNOBS.iter().find(|(k, _)| k == name).map_or(default, |k| k.1)
-}
-#[doc(hidden)]
-pub fn count(n: usize) -> usize {
-    static COUNT: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
-    COUNT.fetch_add(n, std::sync::atomic::Ordering::Relaxed)
-}

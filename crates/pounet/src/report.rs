@@ -164,7 +164,11 @@ impl fmt::Display for Report {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { rows, n_params, cells, degree, seconds, .. } = self;
         writeln!(formatter, "{}: {}", if self.converged { "converged" } else { "not converged" }, self.stop_reason)?;
-        write!(formatter, "{n_params} parameters, {cells} {}, degree up to {degree}, ", if *cells == 1 { "cell" } else { "cells" })?;
+        write!(
+            formatter,
+            "{n_params} parameters, {cells} {}, degree up to {degree}, ",
+            if *cells == 1 { "cell" } else { "cells" }
+        )?;
         write!(formatter, "from {rows} rows in {seconds:.2} s")?;
         if self.dropped_rows > 0 {
             write!(formatter, "; rows dropped for missing values: {}", self.dropped_rows)?;

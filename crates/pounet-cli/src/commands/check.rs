@@ -36,8 +36,12 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
     let columns = table.columns_for(&model, true)?;
     let rows = table.read(columns.split_at(model.n_inputs()).into(), arguments.drop_missing)?;
     let [x, y] = &rows.values;
-    let data = Data::new(x, model.n_inputs(), y, model.n_outputs())?.with_input_names(model.input_names())?.with_output_names(model.output_names())?;
-    let check = model.check(&data, arguments.worst, arguments.drop_missing, arguments.threads).map_err(|error| rows.locate(error))?;
+    let data = Data::new(x, model.n_inputs(), y, model.n_outputs())?
+        .with_input_names(model.input_names())?
+        .with_output_names(model.output_names())?;
+    let check = model
+        .check(&data, arguments.worst, arguments.drop_missing, arguments.threads)
+        .map_err(|error| rows.locate(error))?;
 
     if arguments.json {
         let mut result = json!(check);
@@ -47,7 +51,11 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
         writeln!(stdout, "{result:#}")?;
         return Ok(Outcome::Done);
     }
-    writeln!(stdout, "errors on {} rows ({} outside the domain, {} dropped):", check.rows, check.outside_rows, check.dropped_rows)?;
+    writeln!(
+        stdout,
+        "errors on {} rows ({} outside the domain, {} dropped):",
+        check.rows, check.outside_rows, check.dropped_rows
+    )?;
     for output in &check.outputs {
         writeln!(stdout, "  {output}")?;
     }

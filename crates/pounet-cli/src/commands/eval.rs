@@ -57,13 +57,20 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
     if arguments.with_inputs {
         groups.push(Columns { names: model.input_names().into_iter().map(str::to_owned).collect(), values: x.clone() });
     }
-    let asked = [(Quantity::Value, true), (Quantity::Gradient, arguments.gradient), (Quantity::Hessian, arguments.hessian), (Quantity::Partition, arguments.partition)];
+    let asked = [
+        (Quantity::Value, true),
+        (Quantity::Gradient, arguments.gradient),
+        (Quantity::Hessian, arguments.hessian),
+        (Quantity::Partition, arguments.partition),
+    ];
     for (quantity, _) in asked.into_iter().filter(|&(_, asked)| asked) {
         let values = model.evaluate(quantity, x, arguments.threads).map_err(|error| rows.locate(error))?;
         groups.push(Columns { names: names(&model, quantity), values });
     }
     let outside_rows = model.inside(x)?.into_iter().filter(|&inside| !inside).count();
-    let write = |out: &mut dyn Write| if arguments.json { write_json(&groups, rows.len(), outside_rows, out) } else { write_csv(&groups, out) };
+    let write = |out: &mut dyn Write| {
+        if arguments.json { write_json(&groups, rows.len(), outside_rows, out) } else { write_csv(&groups, out) }
+    };
     match &arguments.output {
         Some(output) => pounet::write_atomically(output, write)?,
         None => write(stdout)?,
@@ -79,13 +86,16 @@ fn names(model: &Model, quantity: Quantity) -> Vec<String> {
     match quantity {
         Quantity::Value => outputs.map(str::to_owned).collect(),
         Quantity::Gradient => outputs.flat_map(|y| inputs.iter().map(move |x| format!("d{y}/d{x}"))).collect(),
-        Quantity::Hessian => outputs.flat_map(|y| inputs.iter().flat_map(move |a| inputs.iter().map(move |b| format!("d2{y}/d{a}/d{b}")))).collect(),
+        Quantity::Hessian => outputs
+            .flat_map(|y| inputs.iter().flat_map(move |a| inputs.iter().map(move |b| format!("d2{y}/d{a}/d{b}"))))
+            .collect(),
         Quantity::Partition => (0..model.cells()).map(|cell| format!("cell{cell}")).collect(),
     }
 }
 
 fn write_json(groups: &[Columns], rows: usize, outside_rows: usize, out: &mut dyn Write) -> io::Result<()> {
     let columns: Vec<_> = groups.iter().flat_map(|group| &group.names).collect();
-    let rows: Vec<Vec<f64>> = (0..rows).map(|row| groups.iter().flat_map(|group| group.row(row)).copied().collect()).collect();
+    let rows: Vec<Vec<f64>> =
+        (0..rows).map(|row| groups.iter().flat_map(|group| group.row(row)).copied().collect()).collect();
     writeln!(out, "{}", json!({ "columns": columns, "rows": rows, "outside_rows": outside_rows }))
 }

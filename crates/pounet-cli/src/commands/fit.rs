@@ -107,13 +107,16 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
 
     let rows = table.read([&inputs, &targets, weights.as_slice()], arguments.drop_missing)?;
     let [x, y, w] = &rows.values;
-    let data = Data::new(x, inputs.len(), y, targets.len())?.with_input_names(names(&inputs))?.with_output_names(names(&targets))?;
+    let data = Data::new(x, inputs.len(), y, targets.len())?
+        .with_input_names(names(&inputs))?
+        .with_output_names(names(&targets))?;
     let data = match weights {
         Some(column) => data.with_weights(w)?.with_weight_name(table.name(column)),
         None => data,
     };
     let bar = Bar::new();
-    let model = pounet::fit_with_progress(&data, &options, |progress| bar.show(progress)).map_err(|error| rows.locate(error))?;
+    let model = pounet::fit_with_progress(&data, &options, |progress| bar.show(progress))
+        .map_err(|error| rows.locate(error))?;
     drop(bar);
 
     match &arguments.output {
@@ -146,7 +149,10 @@ impl Roles {
         let weights = table.find_all(arguments.weights.as_slice())?.pop();
         let named = [inputs.as_slice(), &targets, weights.as_slice(), &table.find_all(&arguments.ignore)?].concat();
         if let Some(index) = (0..named.len()).find(|&index| named[..index].contains(&named[index])) {
-            bail!("column {:?} is given twice among --input, --target, --weights and --ignore", table.name(named[index]));
+            bail!(
+                "column {:?} is given twice among --input, --target, --weights and --ignore",
+                table.name(named[index])
+            );
         }
         let mut others: Vec<usize> = table.named_columns().filter(|column| !named.contains(column)).collect();
         if targets.is_empty() {
@@ -155,7 +161,11 @@ impl Roles {
         if inputs.is_empty() {
             inputs = others;
         }
-        ensure!(!inputs.is_empty() && !targets.is_empty(), "{table}: a fit needs an input and a target, and the columns are: {}", table.listing());
+        ensure!(
+            !inputs.is_empty() && !targets.is_empty(),
+            "{table}: a fit needs an input and a target, and the columns are: {}",
+            table.listing()
+        );
         // Two columns of one name could not be told apart later.
         table.find_all(&inputs.iter().chain(&targets).map(|&column| table.name(column)).collect::<Vec<_>>())?;
         Ok(Self { inputs, targets, weights })
@@ -168,7 +178,12 @@ impl Arguments {
         if let Some(&stray) = columns.iter().find(|column| !inputs.contains(column)) {
             bail!("--domain names {:?}, which is not an input", table.name(stray));
         }
-        let range = |input: &usize| match columns.iter().zip(&self.domain).filter(|(column, _)| *column == input).collect::<Vec<_>>()[..] {
+        let range = |input: &usize| match columns
+            .iter()
+            .zip(&self.domain)
+            .filter(|(column, _)| *column == input)
+            .collect::<Vec<_>>()[..]
+        {
             [(_, (_, range))] => Ok(*range),
             _ => Err(anyhow!("--domain must give one range for each input, so one for {:?}", table.name(*input))),
         };

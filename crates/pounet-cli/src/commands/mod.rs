@@ -22,7 +22,11 @@ fn check_output(output: &Path, inputs: &[&Path]) -> Result<()> {
     ensure!(folder.is_dir(), "cannot write {}: there is no folder {}", output.display(), folder.display());
     ensure!(!output.is_dir(), "cannot write {}: it is a folder", output.display());
     for input in inputs.iter().filter(|input| input.is_file() && output.is_file()) {
-        ensure!(!same_file::is_same_file(output, input)?, "the output {} would replace an input file", output.display());
+        ensure!(
+            !same_file::is_same_file(output, input)?,
+            "the output {} would replace an input file",
+            output.display()
+        );
     }
     Ok(())
 }

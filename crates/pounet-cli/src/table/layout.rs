@@ -33,10 +33,16 @@ impl Layout {
         let mut widths: Vec<usize> = numeric.iter().map(|record| record.used_width()).collect();
         widths.sort_unstable();
         let width = widths[widths.len() / 2];
-        let mostly_numbers = |&column: &usize| 2 * numeric.iter().filter(|record| is_number(record.cell(column))).count() > numeric.len();
+        let mostly_numbers = |&column: &usize| {
+            2 * numeric.iter().filter(|record| is_number(record.cell(column))).count() > numeric.len()
+        };
         let columns: Vec<usize> = (0..width).filter(mostly_numbers).collect();
-        let holds_text = |record: &Record| columns.iter().any(|&column| Numbers::new(false).read(record.cell(column)) == Cell::Text);
-        let first_row = records.iter().position(|record| record.width() >= width && !holds_text(record) && record.cells().any(is_number)).unwrap_or(records.len());
+        let holds_text =
+            |record: &Record| columns.iter().any(|&column| Numbers::new(false).read(record.cell(column)) == Cell::Text);
+        let first_row = records
+            .iter()
+            .position(|record| record.width() >= width && !holds_text(record) && record.cells().any(is_number))
+            .unwrap_or(records.len());
 
         let could_name = |record: &Record| record.used_width() >= width && (width > 1 || !record.cell(0).is_empty());
         let rank = |record: &Record| {
@@ -63,34 +69,58 @@ impl Layout {
             body += 1;
         }
         let Some(start) = records.get(body) else { bail!("it has no rows of numbers") };
-        let commented = || comments.iter().rfind(|comment| comment.offset < start.offset).map(|comment| comment.uncommented()).filter(|names| names.len() == width);
+        let commented = || {
+            comments
+                .iter()
+                .rfind(|comment| comment.offset < start.offset)
+                .map(|comment| comment.uncommented())
+                .filter(|names| names.len() == width)
+        };
         let names = header.map(|header| records[header].cells().map(str::to_owned).collect()).or_else(commented);
         match (&names, header) {
             (Some(_), Some(0) | None) => {}
             (Some(_), Some(header)) => notices.push(format!("the header is on line {}", line(records[header]))),
             (None, _) => {
-                if let Some(earlier) = records[..body].iter().find(|record| record.cells().filter(|cell| !cell.is_empty()).count() > 1 || is_number(record.cell(0))) {
-                    bail!("line {} has {} cells, but the rows below it have {width}", line(earlier), earlier.used_width());
+                if let Some(earlier) = records[..body].iter().find(|record| {
+                    record.cells().filter(|cell| !cell.is_empty()).count() > 1 || is_number(record.cell(0))
+                }) {
+                    bail!(
+                        "line {} has {} cells, but the rows below it have {width}",
+                        line(earlier),
+                        earlier.used_width()
+                    );
                 }
                 let counts = width > 1 && start.cells().enumerate().all(|(column, cell)| cell == column.to_string());
-                ensure!(!counts, "line {} could be column numbers or data; put a line of names at the top", line(start));
+                ensure!(
+                    !counts,
+                    "line {} could be column numbers or data; put a line of names at the top",
+                    line(start)
+                );
                 notices.push(format!("there is no header, so the columns are called column1 to column{width}"));
             }
         }
         let has_header = names.is_some();
         let names: Vec<String> = names.unwrap_or_else(|| (1..=width).map(|column| format!("column{column}")).collect());
-        notices.extend(columns.iter().filter(|&&column| names[column].is_empty()).map(|column| format!("column {} has no name, and is left out", column + 1)));
+        notices.extend(
+            columns
+                .iter()
+                .filter(|&&column| names[column].is_empty())
+                .map(|column| format!("column {} has no name, and is left out", column + 1)),
+        );
 
         let numbers = || records[body..].iter().flat_map(|record| record.cells()).filter(|cell| is_number(cell));
         let commas = || numbers().filter(|cell| cell.contains(','));
-        let decimal_comma = commas().any(|cell| !number::may_group_thousands(cell)) || (delimiter == b';' && commas().next().is_some() && !numbers().any(|cell| cell.contains('.')));
+        let decimal_comma = commas().any(|cell| !number::may_group_thousands(cell))
+            || (delimiter == b';' && commas().next().is_some() && !numbers().any(|cell| cell.contains('.')));
         Ok(Self { delimiter, decimal_comma, has_header, names, body: start.offset, notices })
     }
 }
 
 fn sample(text: &str, delimiter: u8) -> Result<Vec<Record>> {
     let (mut records, mut sample, mut rows) = (Records::new(text, 0, delimiter), Vec::new(), 0);
-    while rows < SAMPLE && let Some(record) = records.next()? {
+    while rows < SAMPLE
+        && let Some(record) = records.next()?
+    {
         if !record.is_blank() {
             rows += usize::from(!record.is_comment());
             sample.push(record.clone());
@@ -115,7 +145,9 @@ fn is_number(cell: &str) -> bool {
 
 /// Units hold no number but 1, and are short or in brackets.
 fn looks_like_units(record: &Record) -> bool {
-    record.cells().all(|cell| cell.starts_with(['[', '(']) || cell == "1" || (cell.chars().count() <= 8 && !is_number(cell)))
+    record
+        .cells()
+        .all(|cell| cell.starts_with(['[', '(']) || cell == "1" || (cell.chars().count() <= 8 && !is_number(cell)))
 }
 
 pub fn same_name(a: &str, b: &str) -> bool {
@@ -166,7 +198,12 @@ impl Record {
 
     fn uncommented(&self) -> Vec<String> {
         let first = self.cell(0).trim_start_matches('#').trim();
-        Some(first).filter(|first| !first.is_empty()).into_iter().chain(self.cells().skip(1)).map(str::to_owned).collect()
+        Some(first)
+            .filter(|first| !first.is_empty())
+            .into_iter()
+            .chain(self.cells().skip(1))
+            .map(str::to_owned)
+            .collect()
     }
 }
 
@@ -180,7 +217,11 @@ pub struct Records<'a> {
 
 impl<'a> Records<'a> {
     pub fn new(text: &'a str, start: usize, delimiter: u8) -> Self {
-        let reader = csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(&text.as_bytes()[start..]);
+        let reader = csv::ReaderBuilder::new()
+            .delimiter(delimiter)
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(&text.as_bytes()[start..]);
         Self { reader, record: Record::default(), start, by_spaces: delimiter == b' ' }
     }
 

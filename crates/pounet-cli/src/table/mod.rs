@@ -49,13 +49,17 @@ impl Table {
                 _ => file.take(MAX_BYTES + 1).read_to_end(&mut bytes).map(|size| size as u64),
             })
         };
-        ensure!(read.map_err(|cause| anyhow!("{source}: {cause}"))? <= MAX_BYTES, "{source}: a table may have at most {MAX_BYTES} bytes");
+        ensure!(
+            read.map_err(|cause| anyhow!("{source}: {cause}"))? <= MAX_BYTES,
+            "{source}: a table may have at most {MAX_BYTES} bytes"
+        );
 
         let mut detector = chardetng::EncodingDetector::new();
         detector.feed(&bytes[..bytes.len().min(SNIFFED_BYTES)], bytes.len() <= SNIFFED_BYTES);
         let text = detector.guess(None, true).decode(&bytes).0.into_owned();
         ensure!(!text.contains('\0'), "{source}: this is not a text table; save it as CSV");
-        let layout = Layout::find(&text, &wanted.iter().map(AsRef::as_ref).collect::<Vec<_>>()).map_err(|cause| anyhow!("{source}: {cause}"))?;
+        let layout = Layout::find(&text, &wanted.iter().map(AsRef::as_ref).collect::<Vec<_>>())
+            .map_err(|cause| anyhow!("{source}: {cause}"))?;
         for notice in &layout.notices {
             eprintln!("note: {source}: {notice}");
         }
@@ -78,12 +82,16 @@ impl Table {
     /// The column of each name: the one spelt so, or else the one that differs only in letter case.
     pub fn find_all(&self, names: &[impl AsRef<str>]) -> Result<Vec<usize>> {
         let find = |name: &str| {
-            let matching = |same: &dyn Fn(&str) -> bool| self.named_columns().filter(|&column| same(self.name(column))).collect::<Vec<_>>();
+            let matching = |same: &dyn Fn(&str) -> bool| {
+                self.named_columns().filter(|&column| same(self.name(column))).collect::<Vec<_>>()
+            };
             let exact = matching(&|known| known == name.trim());
             match if exact.is_empty() { matching(&|known| layout::same_name(known, name)) } else { exact }[..] {
                 [column] => Ok(column),
                 [] => bail!("{self}: there is no column {name:?}; the columns are: {}", self.listing()),
-                [first, second, ..] => bail!("{self}: columns {} and {} are both called {name:?}", first + 1, second + 1),
+                [first, second, ..] => {
+                    bail!("{self}: columns {} and {} are both called {name:?}", first + 1, second + 1)
+                }
             }
         };
         names.iter().map(|name| find(name.as_ref())).collect()
@@ -105,7 +113,11 @@ impl Table {
     }
 
     /// Reads groups of columns. A missing value is an error, unless it may stand as NaN.
-    pub fn read<const GROUPS: usize>(&self, groups: [&[usize]; GROUPS], missing_as_nan: bool) -> Result<Rows<'_, GROUPS>> {
+    pub fn read<const GROUPS: usize>(
+        &self,
+        groups: [&[usize]; GROUPS],
+        missing_as_nan: bool,
+    ) -> Result<Rows<'_, GROUPS>> {
         let mut rows = Rows { table: self, values: [const { Vec::new() }; GROUPS], offsets: Vec::new() };
         let mut numbers = Numbers::new(self.layout.decimal_comma);
         let mut records = Records::new(&self.text, self.layout.body, self.layout.delimiter);
@@ -134,7 +146,9 @@ impl Table {
                         }
                         Cell::Missing if text.is_empty() => "the cell is empty".into(),
                         Cell::Missing => format!("{text:?} marks a missing value"),
-                        Cell::Ambiguous => format!("in {text:?}, the mark may be decimal or group thousands; write all numbers with one decimal mark and no grouping"),
+                        Cell::Ambiguous => format!(
+                            "in {text:?}, the mark may be decimal or group thousands; write all numbers with one decimal mark and no grouping"
+                        ),
                         Cell::Text => format!("{text:?} is not a number"),
                     };
                     bail!("{}, column {:?}: {problem}", rows.place(row), self.name(column));
@@ -168,7 +182,9 @@ impl<const GROUPS: usize> Rows<'_, GROUPS> {
     /// Puts the file and line in an error that names a row.
     pub fn locate(&self, error: pounet::Error) -> anyhow::Error {
         match error {
-            pounet::Error::Value { row, column, problem } => anyhow!("{}, column {column:?}: {problem}", self.place(row)),
+            pounet::Error::Value { row, column, problem } => {
+                anyhow!("{}, column {column:?}: {problem}", self.place(row))
+            }
             other => other.into(),
         }
     }

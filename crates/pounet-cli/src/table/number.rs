@@ -58,5 +58,10 @@ pub fn parse(text: &str) -> Option<f64> {
 /// Whether a number with one comma, such as `1,234`, could be a whole one.
 pub fn may_group_thousands(text: &str) -> bool {
     let groups = text.trim_start_matches(['-', '+', '−']).split_once(',');
-    groups.is_some_and(|(before, after)| (1..=3).contains(&before.len()) && !before.starts_with('0') && after.len() == 3 && after.bytes().all(|byte| byte.is_ascii_digit()))
+    groups.is_some_and(|(before, after)| {
+        (1..=3).contains(&before.len())
+            && !before.starts_with('0')
+            && after.len() == 3
+            && after.bytes().all(|byte| byte.is_ascii_digit())
+    })
 }

@@ -3,21 +3,30 @@
 //! A split disturbs the weights of every cell nearby. A bump starts so faint that it disturbs none,
 //! and acts through large coefficients, as one more radial basis function would.
 
-use super::survey::{Extent, visit_blocks};
+use super::survey::{Extent, FLAT, REACH, visit_blocks};
+use crate::kernels::product;
 use crate::net::Net;
 use crate::partition::Rbf;
-use crate::polynomial::{Frame, Polynomial, Terms, terms};
+use crate::polynomial::{Frame, Polynomial, Terms};
 use crate::train::Rows;
 
 /// Rows, next in order and so close in space, whose errors are summed to find a peak.
 const WINDOW: usize = 16;
 
-/// The net with a bump in each of `cells`, whose weight is at most `faintness` times the cell's.
-pub(super) fn add_bumps(net: &Net<Rbf>, extents: &[Extent], cells: &[usize], faintness: f64, caps: &[u8], rows: &Rows, squares: &[f64]) -> Net<Rbf> {
+/// The net with a bump in each of `cells`, whose weight is about `faintness` at most.
+pub(super) fn add_bumps(
+    net: &Net<Rbf>,
+    extents: &[Extent],
+    cells: &[usize],
+    faintness: f64,
+    caps: &[u8],
+    rows: &Rows,
+    squares: &[f64],
+) -> Net<Rbf> {
     let mut peaks: Vec<(f64, Vec<f64>)> = cells.iter().map(|&cell| (0.0, extents[cell].mean.clone())).collect();
     visit_blocks(&net.partition, rows, squares, |u, weights, squares| {
         for (peak, &cell) in peaks.iter_mut().zip(cells) {
-            let errors = crate::kernels::product(&weights[cell], squares);
+            let errors = product(&weights[cell], squares);
             for (window, errors) in errors.chunks(WINDOW).enumerate() {
                 let total: f64 = errors.iter().sum();
                 if total > peak.0 {
@@ -28,28 +37,27 @@ pub(super) fn add_bumps(net: &Net<Rbf>, extents: &[Extent], cells: &[usize], fai
         }
     });
     let (mut logits, mut polynomials) = (net.partition.logits().to_vec(), net.polynomials.clone());
-    for (&cell, (_, center)) in cells.iter().zip(peaks).collect::<Vec<_>>().into_iter() {
+    for (&cell, (_, center)) in cells.iter().zip(peaks) {
         let degree = polynomials[cell].terms.degree();
         // A polynomial leaves errors in lobes that narrow as its degree rises.
-        let width = crate::knob("BW", 2.5) / (degree as f64 + 3.0);
-        let radius = extents[cell].deviation.iter().map(|deviation| if *deviation > 1e-7 { REACH * width * deviation } else { 1.0 }).collect();
+        let width = 2.5 / (degree as f64 + 3.0);
+        let radius = extents[cell]
+            .deviation
+            .iter()
+            .map(|deviation| if *deviation > FLAT { REACH * width * deviation } else { 1.0 })
+            .collect();
         let frame = Frame { center, radius };
         let mut logit = logits[cell].reframed(&frame);
-        let squares: Vec<usize> = (0..logit.terms.len()).filter(|&index| logit.terms.list()[index].contains(&2)).collect();
+        let squares: Vec<usize> =
+            (0..logit.terms.len()).filter(|&index| logit.terms.list()[index].contains(&2)).collect();
         // exp(−(REACH·t)²/2), with t² = (T₂(t) + 1)/2.
         for index in squares {
             logit.coefficients[0][index] -= 0.25 * REACH * REACH;
             logit.coefficients[0][0] -= 0.25 * REACH * REACH;
         }
         logit.coefficients[0][0] += (faintness / extents[cell].presence).min(1.0).ln();
-        let _ = terms::degree;
         logits.push(logit);
-        polynomials.push(Polynomial::zero(frame, Terms::total_degree(degree.min(crate::knob("BDEG", 2.0) as usize), caps), net.outputs()));
-        let last = polynomials.len() - 1;
-        polynomials[last].coefficients[0][0] = 1.0 / faintness;
+        polynomials.push(Polynomial::zero(frame, Terms::total_degree(degree.min(2), caps), net.outputs()));
     }
     Net { partition: Rbf::new(net.partition.metric(), logits), polynomials }
 }
-
-/// Standard deviations of a bump that its frame covers.
-const REACH: f64 = 2.5;

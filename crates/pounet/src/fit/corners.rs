@@ -52,17 +52,27 @@ impl Corners {
                 for (bit, &input) in varying.iter().enumerate() {
                     let (own, other) = ends(corner, bit);
                     let scale = 1.0 / (other - own);
-                    distances.iter_mut().zip(&rows.block(block).u[input]).for_each(|(distance, u)| *distance += (u - own) * scale);
+                    distances
+                        .iter_mut()
+                        .zip(&rows.block(block).u[input])
+                        .for_each(|(distance, u)| *distance += (u - own) * scale);
                 }
                 let furthest = nearest.get(NEIGHBOURS - 1).map_or(f64::MAX, |&(distance, _)| distance);
-                nearest.extend(distances.into_iter().zip(block * BLOCK..rows.len()).filter(|&(distance, _)| distance < furthest));
+                nearest.extend(
+                    distances.into_iter().zip(block * BLOCK..rows.len()).filter(|&(distance, _)| distance < furthest),
+                );
                 nearest.sort_by(|a, b| a.0.total_cmp(&b.0));
                 nearest.truncate(NEIGHBOURS);
             }
             let size = nearest[0].0.min(1.0);
-            let missing_rows = (1..=varying.len()).fold(rows.len() as f64, |count, dimension| count * size / dimension as f64);
+            let missing_rows =
+                (1..=varying.len()).fold(rows.len() as f64, |count, dimension| count * size / dimension as f64);
             if size > 1e-12 && missing_rows < MOST_MISSING_ROWS {
-                found.push((corner, size, Corner { missing_rows, neighbours: nearest.into_iter().map(|(_, row)| row).collect() }));
+                found.push((
+                    corner,
+                    size,
+                    Corner { missing_rows, neighbours: nearest.into_iter().map(|(_, row)| row).collect() },
+                ));
             }
         }
         let each = BLOCK.checked_div(found.len())?;
@@ -92,8 +102,13 @@ impl Corners {
 
     /// The standard error at each probe, given its leverage and the variance at each row.
     pub fn uncertainties(&self, leverages: &[f64], variance: impl Fn(usize) -> f64) -> Vec<f64> {
-        let nearby = |corner: &Corner| corner.neighbours.iter().map(|&row| variance(row)).sum::<f64>() / corner.neighbours.len() as f64;
-        self.of_each_probe().zip(leverages).map(|(corner, leverage)| (nearby(corner) * (1.0 + leverage)).sqrt()).collect()
+        let nearby = |corner: &Corner| {
+            corner.neighbours.iter().map(|&row| variance(row)).sum::<f64>() / corner.neighbours.len() as f64
+        };
+        self.of_each_probe()
+            .zip(leverages)
+            .map(|(corner, leverage)| (nearby(corner) * (1.0 + leverage)).sqrt())
+            .collect()
     }
 
     /// For each output and probe: zero, unless cells rule there that rule at no row nearby. Then it is
@@ -112,7 +127,10 @@ impl Corners {
             let neighbours = rows.select(&corner.neighbours.iter().map(|&row| (row, 1.0)).collect::<Vec<_>>());
             let at_rows = weights_at(evaluator.net(), &neighbours);
             for probe in index * each..(index + 1) * each {
-                let new_weight = |(probes, rows): (&[f64; BLOCK], &[f64; BLOCK])| (probes[probe] - rows[..neighbours.len()].iter().fold(0.0, |most, &weight| weight.max(most))).max(0.0);
+                let new_weight = |(probes, rows): (&[f64; BLOCK], &[f64; BLOCK])| {
+                    (probes[probe] - rows[..neighbours.len()].iter().fold(0.0, |most, &weight| weight.max(most)))
+                        .max(0.0)
+                };
                 let novel = at_probes.iter().zip(at_rows.iter()).map(new_weight).sum::<f64>() > 0.5;
                 for (surprises, y) in surprises.iter_mut().zip(neighbours.block(0).y) {
                     surprises[probe] = if novel { (y[0] + surprises[probe]).abs() } else { 0.0 };

@@ -17,8 +17,8 @@ pub(super) fn candidates(net: &Net<Rbf>, extents: &[Extent], caps: &[u8], layers
     let mut wider = net.clone();
     let mean_error = extents.iter().map(|extent| extent.error).sum::<f64>() / net.unknowns() as f64;
     for (polynomial, extent) in wider.polynomials.iter_mut().zip(extents) {
-        // A cell that holds less error than one term is worth cannot pay for one.
-        if extent.error < crate::knob("ESKIP", 2.0) * mean_error && net.cells() > 1 {
+        // A cell that holds hardly more error than one term is worth cannot pay for one.
+        if extent.error < 2.0 * mean_error && net.cells() > 1 {
             continue;
         }
         let mut set: BTreeSet<Term> = polynomial.terms.list().iter().cloned().collect();
@@ -40,27 +40,41 @@ fn next_layer(set: &BTreeSet<Term>, caps: &[u8]) -> Vec<Term> {
     for term in set {
         // Each term is made once, from the parent in its last input.
         let last = term.iter().rposition(|&exponent| exponent > 0).unwrap_or_default();
-        let raised = (last..term.len()).filter(|&input| term[input] < caps[input]).map(|input| with_exponent(term, input, term[input] + 1));
+        let raised = (last..term.len())
+            .filter(|&input| term[input] < caps[input])
+            .map(|input| with_exponent(term, input, term[input] + 1));
         layer.extend(raised.filter(|child| !set.contains(child) && parents(child).all(|parent| set.contains(&parent))));
     }
     layer
 }
 
 /// `net` with those terms of `wider` that best match its residual, up to about `max_terms` in all.
-pub(super) fn screen(problem: &Problem<'_>, net: &Net<Rbf>, wider: Net<Rbf>, max_terms: usize) -> Watched<Net<Rbf>> {
-    if wider.n_terms() <= max_terms {
-        return Ok(wider);
-    }
-    let terms = wider.polynomials.iter().enumerate().flat_map(|(cell, polynomial)| polynomial.terms.list().iter().map(move |term| (cell, term)));
-    let mut ranked: Vec<_> = correlations(problem, &wider)?.into_iter().zip(terms).collect();
+pub(super) fn screen(
+    problem: &Problem<'_>,
+    net: &Net<Rbf>,
+    wider: &Net<Rbf>,
+    scales: &[f64],
+    max_terms: usize,
+) -> Watched<Net<Rbf>> {
+    let terms = wider
+        .polynomials
+        .iter()
+        .enumerate()
+        .flat_map(|(cell, polynomial)| polynomial.terms.list().iter().map(move |term| (cell, term)));
+    let mut ranked: Vec<_> = correlations(problem, wider, scales)?.into_iter().zip(terms).collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let mut sets: Vec<BTreeSet<Term>> = net.polynomials.iter().map(|polynomial| polynomial.terms.list().iter().cloned().collect()).collect();
+    let mut sets: Vec<BTreeSet<Term>> =
+        net.polynomials.iter().map(|polynomial| polynomial.terms.list().iter().cloned().collect()).collect();
     for (_, (cell, term)) in ranked {
         if sets.iter().map(BTreeSet::len).sum::<usize>() >= max_terms {
             break;
         }
         insert_with_ancestors(&mut sets[cell], term.clone());
     }
-    let polynomials = net.polynomials.iter().zip(sets).map(|(polynomial, set)| polynomial.with_terms(Terms::from_closed(set.into_iter().collect())));
-    Ok(Net { partition: wider.partition, polynomials: polynomials.collect() })
+    let polynomials = net
+        .polynomials
+        .iter()
+        .zip(sets)
+        .map(|(polynomial, set)| polynomial.with_terms(Terms::from_closed(set.into_iter().collect())));
+    Ok(Net { partition: net.partition.clone(), polynomials: polynomials.collect() })
 }

@@ -1,5 +1,17 @@
 //! Sums of errors, which can be pooled.
 
+use crate::net::{Evaluator, Net};
+use crate::partition::Rbf;
+use crate::train::Rows;
+
+/// The errors of each of a net's outputs.
+pub(super) fn errors_on(rows: &Rows, net: &Net<Rbf>) -> Vec<Errors> {
+    rows.residuals(&Evaluator::new(net.clone()))
+        .iter()
+        .map(|residuals| Errors::new(residuals, rows.weights()))
+        .collect()
+}
+
 /// The errors of one output on some rows.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Errors {
@@ -42,7 +54,7 @@ impl Errors {
     /// What to add to the log of the error for a net's size. When a few rows hold the error, a larger
     /// net that does a little better has only been lucky with them.
     pub fn size_penalty(&self, unknowns: usize) -> f64 {
-        crate::knob("LUCK", 0.3) / self.effective_rows().max(9.0).sqrt() * (unknowns as f64).ln().min(4.0)
+        0.3 / self.effective_rows().max(9.0).sqrt() * (unknowns as f64).ln().min(4.0)
     }
 
     /// The RMS error raised by two standard errors of its square, which is much when a few rows

@@ -4,7 +4,11 @@ mod bump;
 mod corners;
 mod enrich;
 mod errors;
+mod estimate;
+mod finish;
+mod goal;
 mod levels;
+mod moves;
 mod options;
 mod plan;
 mod sample;
@@ -13,6 +17,7 @@ mod split;
 mod stage;
 mod survey;
 mod table;
+mod trainer;
 mod validation;
 
 use std::time::Instant;
@@ -25,7 +30,7 @@ use crate::threads;
 use crate::train::{Callback, Control, Progress, Watch, Watched};
 use plan::Plan;
 use table::Table;
-use validation::{Candidate, Contest};
+use validation::{Candidate, Contest, Standing};
 
 pub use options::FitOptions;
 
@@ -38,7 +43,11 @@ pub fn fit(data: &Data<'_>, options: &FitOptions) -> Result<Model> {
 
 /// As [`fit`], with a callback that hears of progress every few hundredths of a second, on one of
 /// the fit's threads, and may stop it.
-pub fn fit_with_progress(data: &Data<'_>, options: &FitOptions, mut callback: impl FnMut(&Progress) -> Control + Send) -> Result<Model> {
+pub fn fit_with_progress(
+    data: &Data<'_>,
+    options: &FitOptions,
+    mut callback: impl FnMut(&Progress) -> Control + Send,
+) -> Result<Model> {
     run(data, options, Some(&mut callback))
 }
 
@@ -50,15 +59,28 @@ fn run(data: &Data<'_>, options: &FitOptions, callback: Option<Callback<'_>>) ->
         let table = Table::new(data, options)?;
         let plan = Plan::new(&table, options)?;
         // The first net is a constant unless the degree is fixed, and then only the callback may stop it.
-        let until_stopped = || watch.check().or_else(|reason| if reason == StopReason::Stopped && plan.degree.is_some() { Err(reason) } else { Ok(()) });
+        let until_stopped = || {
+            watch.check().or_else(|reason| {
+                if reason == StopReason::Stopped && plan.degree.is_some() { Err(reason) } else { Ok(()) }
+            })
+        };
         watch.publish(Progress { error: 1.0, tolerance: plan.tolerance[0], n_params: 0, cells: 1, start: 1.0 });
-        let mut contest = Contest::new(&plan, &table, &until_stopped).map_err(|_| Error::Invalid("the fit was stopped before it had a model".into()))?;
+        let mut contest = Contest::new(&plan, &table, &until_stopped)
+            .map_err(|_| Error::Invalid("the fit was stopped before it had a model".into()))?;
         let (Ok(reason) | Err(reason)) = grow(&mut contest, &table, &plan, options, &watch);
 
-        let Candidate { net, errors, converged, .. } = contest.best.clone();
-        let finite = net.polynomials.iter().flat_map(|polynomial| polynomial.coefficients.iter().flatten()).all(|c| c.is_finite());
+        let Candidate { net, errors, standing, .. } = contest.best.clone();
+        let converged = standing > Standing::Short;
+        let finite = net
+            .polynomials
+            .iter()
+            .flat_map(|polynomial| polynomial.coefficients.iter().flatten())
+            .all(|c| c.is_finite());
         let outputs = output_reports(&table, &errors, options);
-        require!(finite && outputs.iter().all(|output| output.abs_max_error.is_finite()), "no finite model fits these rows; rescale the outputs or the weights");
+        require!(
+            finite && outputs.iter().all(|output| output.abs_max_error.is_finite()),
+            "no finite model fits these rows; rescale the outputs or the weights"
+        );
         let (error, max_error) = OutputReport::worst(&outputs);
         let report = Report {
             converged,
@@ -74,26 +96,39 @@ fn run(data: &Data<'_>, options: &FitOptions, callback: Option<Callback<'_>>) ->
             dropped_rows: table.dropped_rows,
             n_params: net.n_params(),
             cells: net.cells(),
-            degree: net.polynomials.iter().map(|polynomial| polynomial.terms.degree()).max().unwrap_or_default(),
+            degree: net.degree(),
             seconds: started.elapsed().as_secs_f64(),
         };
         Ok(Model::new(table.inputs, table.outputs, data.output_axis, options.outside, net, report))
     })?
 }
 
-fn grow(contest: &mut Contest<'_>, table: &Table<'_>, plan: &Plan, options: &FitOptions, watch: &Watch<'_>) -> Watched<StopReason> {
+fn grow(
+    contest: &mut Contest<'_>,
+    table: &Table<'_>,
+    plan: &Plan,
+    options: &FitOptions,
+    watch: &Watch<'_>,
+) -> Watched<StopReason> {
     let go_on = || watch.check();
     loop {
         watch.publish(progress(&contest.best, table, plan, options));
         if let Some(reason) = contest.round(&go_on)? {
-            contest.use_every_row(table, &go_on)?;
+            if plan.validate {
+                finish::use_every_row(&mut contest.best, &table.merged(|_| true), &go_on)?;
+            }
             return Ok(reason);
         }
     }
 }
 
 fn output_reports(table: &Table<'_>, errors: &[(f64, f64)], options: &FitOptions) -> Vec<OutputReport> {
-    table.outputs.iter().zip(errors).map(|(output, &(rms, max))| output.report(rms, max, options.relative_tol().is_some())).collect()
+    table
+        .outputs
+        .iter()
+        .zip(errors)
+        .map(|(output, &(rms, max))| output.report(rms, max, options.relative_tol().is_some()))
+        .collect()
 }
 
 fn progress(best: &Candidate, table: &Table<'_>, plan: &Plan, options: &FitOptions) -> Progress {

@@ -78,10 +78,19 @@ impl FitOptions {
             require!(value > 0.0 && value.is_finite(), "{name} must be a positive number, not {value}");
         }
         if let Some(atol) = &self.atol {
-            require!([1, data.outputs()].contains(&atol.len()), "atol has {} values for {} outputs", atol.len(), data.outputs());
+            require!(
+                [1, data.outputs()].contains(&atol.len()),
+                "atol has {} values for {} outputs",
+                atol.len(),
+                data.outputs()
+            );
         }
         if let Some(max_params) = self.max_params {
-            require!(max_params >= data.outputs(), "max_params must be at least {}, one for each output, not {max_params}", data.outputs());
+            require!(
+                max_params >= data.outputs(),
+                "max_params must be at least {}, one for each output, not {max_params}",
+                data.outputs()
+            );
         }
         require!(self.time_limit != Some(Duration::ZERO), "time_limit must be positive");
         let (cells, degree) = (self.cells.unwrap_or(1), self.degree.unwrap_or(0));
@@ -90,7 +99,10 @@ impl FitOptions {
         if let Some(domain) = &self.domain {
             require!(domain.len() == data.inputs(), "domain has {} ranges for {} inputs", domain.len(), data.inputs());
             for (name, (low, high)) in data.input_names.iter().zip(domain) {
-                require!((high - low).is_finite(), "the domain of {name:?} must have finite bounds, not [{low}, {high}]");
+                require!(
+                    (high - low).is_finite(),
+                    "the domain of {name:?} must have finite bounds, not [{low}, {high}]"
+                );
                 require!(low <= high, "the domain of {name:?} is reversed: [{low}, {high}]");
             }
         }

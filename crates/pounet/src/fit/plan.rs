@@ -36,7 +36,10 @@ pub(super) struct Plan {
 impl Plan {
     pub fn new(table: &Table<'_>, options: &FitOptions) -> Result<Self> {
         let (rows, outputs) = (table.n_groups(), table.outputs.len());
-        require!(rows > 1 || !options.validate, "one distinct row of inputs is too few to measure an error; give more rows, or turn validation off");
+        require!(
+            rows > 1 || !options.validate,
+            "one distinct row of inputs is too few to measure an error; give more rows, or turn validation off"
+        );
         let atols = options.absolute_tols(outputs);
         let tolerance = table.outputs.iter().enumerate().map(|(index, output)| {
             let absolute = atols.as_ref().map(|atols| atols[index] / output.scale);
@@ -51,7 +54,16 @@ impl Plan {
             degree: options.degree,
             metric: options.metric.unwrap_or_else(|| default_metric(varying, rows)),
             caps: table.levels.iter().map(|levels| (levels - 1).min(MAX_DEGREE) as u8).collect(),
-            edges: table.inputs.iter().map(|input| (input.scaled(0.5 * (input.domain.0 + input.reach.0)), input.scaled(0.5 * (input.domain.1 + input.reach.1)))).collect(),
+            edges: table
+                .inputs
+                .iter()
+                .map(|input| {
+                    (
+                        input.scaled(0.5 * (input.domain.0 + input.reach.0)),
+                        input.scaled(0.5 * (input.domain.1 + input.reach.1)),
+                    )
+                })
+                .collect(),
             dividers: table.dividers.clone(),
             scatter: table.scatter.clone(),
             seed: options.seed,
@@ -64,10 +76,18 @@ impl Plan {
         let terms = Terms::count_total_degree(options.degree.unwrap_or(0), &plan.caps).saturating_mul(cells);
         let gates = if cells > 1 { cells * plan.metric.params_per_cell(varying) } else { 0 };
         let (unknowns, params) = (terms.saturating_add(gates), terms.saturating_mul(outputs).saturating_add(gates));
-        require!(unknowns <= MAX_UNKNOWNS, "the given cells and degree need {unknowns} parameters an output, and the limit is {MAX_UNKNOWNS}");
-        require!(params <= plan.max_params, "the given cells and degree need {params} parameters, but max_params is {}", plan.max_params);
+        require!(
+            unknowns <= MAX_UNKNOWNS,
+            "the given cells and degree need {unknowns} parameters an output, and the limit is {MAX_UNKNOWNS}"
+        );
+        require!(
+            params <= plan.max_params,
+            "the given cells and degree need {params} parameters, but max_params is {}",
+            plan.max_params
+        );
         if options.max_params.is_none() {
-            plan.max_unknowns = DEFAULT_UNKNOWNS.max(if options.degree.is_some() { unknowns } else { 2 * unknowns }).min(MAX_UNKNOWNS);
+            plan.max_unknowns =
+                DEFAULT_UNKNOWNS.max(if options.degree.is_some() { unknowns } else { 2 * unknowns }).min(MAX_UNKNOWNS);
         }
         Ok(plan)
     }
@@ -76,7 +96,10 @@ impl Plan {
     pub fn first_net(&self) -> Net<Rbf> {
         let varies: Vec<bool> = self.caps.iter().map(|&cap| cap > 0).collect();
         let terms = Terms::total_degree(self.degree.unwrap_or(0), &self.caps);
-        Net { partition: Rbf::single(self.metric, &varies), polynomials: vec![Polynomial::zero(Frame::unit(varies.len()), terms, self.tolerance.len())] }
+        Net {
+            partition: Rbf::single(self.metric, &varies),
+            polynomials: vec![Polynomial::zero(Frame::unit(varies.len()), terms, self.tolerance.len())],
+        }
     }
 
     /// The most terms that the budget allows beside so many cells.
@@ -87,16 +110,32 @@ impl Plan {
 
     /// The most terms that so many rows can determine beside the net's partition.
     pub fn determinable_terms(&self, net: &Net<Rbf>, rows: usize) -> usize {
-        if self.validate { (rows * 4 / 5).max(rows.min(net.inputs() + 1)).saturating_sub(net.partition.n_params()) } else { rows }
+        if self.validate {
+            (rows * 4 / 5).max(rows.min(net.inputs() + 1)).saturating_sub(net.partition.n_params())
+        } else {
+            rows
+        }
     }
 
     /// The most cells that the net may be split into.
     pub fn max_cells(&self, net: &Net<Rbf>, rows: usize) -> usize {
         let terms_each = if self.degree.is_some() { net.n_terms() / net.cells() } else { 1 };
         let fits = |&cells: &usize| {
-            cells * terms_each <= self.affordable_terms(net, cells) && cells * (terms_each + net.partition.params_per_cell()) <= rows
+            cells * terms_each <= self.affordable_terms(net, cells)
+                && cells * (terms_each + net.partition.params_per_cell()) <= rows
         };
         self.cells.unwrap_or_else(|| (2..=MAX_CELLS).take_while(fits).last().unwrap_or(1))
+    }
+
+    /// Whether a net has the cells that were asked for.
+    pub fn is_complete(&self, net: &Net<Rbf>) -> bool {
+        self.cells.is_none_or(|cells| net.cells() >= cells)
+    }
+
+    /// The share of the tolerance that measured errors must be within. The worst of many fresh points
+    /// is worse than the worst of the rows at hand.
+    pub fn claimable(&self) -> f64 {
+        if self.validate && self.norm == Norm::Max { 0.4 } else { 1.0 }
     }
 
     /// The error that the tolerance bounds.

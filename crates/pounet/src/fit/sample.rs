@@ -8,6 +8,11 @@ use rand::{RngExt, SeedableRng};
 
 use crate::train::Rows;
 
+/// The share of a sample that is spread evenly, whatever the errors.
+const UNIFORM: f32 = 0.4;
+/// The share of a row's need that outlasts a round.
+const MEMORY: f32 = 0.6;
+
 /// Each row's claim to be sampled.
 pub(super) struct Sampler {
     /// Drawn once, so that a larger sample holds most of a smaller one.
@@ -32,19 +37,19 @@ impl Sampler {
 
     /// Takes in each row's weighted squared error.
     pub fn observe(&mut self, squares: &[f64]) {
-        let power = crate::knob("NPOW", 0.5);
-        let sizes: Vec<f64> = squares.iter().map(|square| square.powf(power)).collect();
+        let sizes: Vec<f64> = squares.iter().map(|square| square.sqrt()).collect();
         let mean = sizes.iter().sum::<f64>() / sizes.len() as f64;
-        let memory = crate::knob("MEM", 0.6) as f32;
         if mean.is_normal() {
-            self.need.iter_mut().zip(sizes).for_each(|(need, size)| *need = memory * *need + (1.0 - memory) * (size / mean) as f32);
+            self.need
+                .iter_mut()
+                .zip(sizes)
+                .for_each(|(need, size)| *need = MEMORY * *need + (1.0 - MEMORY) * (size / mean) as f32);
         }
     }
 
     /// About `size` of the rows, or all of them if that is not many more.
     pub fn sample(&self, rows: &Rows, size: usize) -> Sample {
-        let uniform = crate::knob("UNI", 0.4) as f32;
-        let chance = |need: f32, rate: f32| (rate * (uniform + (1.0 - uniform) * need)).min(1.0);
+        let chance = |need: f32, rate: f32| (rate * (UNIFORM + (1.0 - UNIFORM) * need)).min(1.0);
         let mut rate = size as f32 / rows.len() as f32;
         if rate > 0.75 {
             rate = f32::INFINITY;
@@ -52,7 +57,10 @@ impl Sampler {
             rate *= size as f32 / self.need.iter().map(|&need| f64::from(chance(need, rate))).sum::<f64>() as f32;
         }
         let chances = self.need.iter().map(|&need| chance(need, rate)).enumerate();
-        let picks: Vec<_> = chances.filter(|&(row, chance)| self.draws[row] < chance || chance == 1.0).map(|(row, chance)| (row, f64::from(chance.recip()))).collect();
+        let picks: Vec<_> = chances
+            .filter(|&(row, chance)| self.draws[row] < chance || chance == 1.0)
+            .map(|(row, chance)| (row, f64::from(chance.recip())))
+            .collect();
         Sample { rows: rows.select(&picks), sources: picks.iter().map(|&(row, _)| row).collect() }
     }
 }

@@ -2,7 +2,7 @@
 
 use faer::{Col, Mat, Side};
 
-use super::survey::{Extent, reframe, survey, visit_blocks};
+use super::survey::{Extent, FLAT, reframe, survey, visit_blocks};
 use crate::kernels::{BLOCK, Block, Column, dot, product};
 use crate::net::{Evaluator, Net, Quantity};
 use crate::partition::{Metric, Rbf};
@@ -20,26 +20,27 @@ pub(super) enum Cut {
     Crisp,
 }
 
-/// The cells that hold the most error, until they hold `share` of it or number `most`.
-pub(super) fn worst_cells(extents: &[Extent], fewest_rows: f64, share: f64, most: usize) -> Vec<usize> {
-    let mut cells: Vec<usize> = (0..extents.len()).filter(|&cell| extents[cell].rows >= fewest_rows).collect();
-    cells.sort_by(|&a, &b| extents[b].error.total_cmp(&extents[a].error).then(extents[b].rows.total_cmp(&extents[a].rows)));
-    let mut left = share * extents.iter().map(|extent| extent.error).sum::<f64>();
-    let wanted = |&cell: &usize| {
-        let more = left >= 0.0;
-        left -= extents[cell].error;
-        more
-    };
-    cells.into_iter().take_while(wanted).take(most).collect()
-}
-
 /// The net with each of `cells` cut in two. `squares` holds each row's squared error.
-pub(super) fn split(net: &Net<Rbf>, extents: &[Extent], cells: &[usize], cut: Cut, rows: &Rows, squares: &[f64]) -> Net<Rbf> {
+pub(super) fn split(
+    net: &Net<Rbf>,
+    extents: &[Extent],
+    cells: &[usize],
+    cut: Cut,
+    rows: &Rows,
+    squares: &[f64],
+) -> Net<Rbf> {
     let spreads = spreads(net, extents, cells, cut, rows, squares);
     let (mut logits, mut polynomials) = (Vec::new(), Vec::new());
     for (cell, (logit, polynomial)) in net.partition.logits().iter().zip(&net.polynomials).enumerate() {
+        // A crisp boundary must fall faster than the polynomial beyond it grows.
+        let sharpness = if cut == Cut::Crisp { 3.0 + 0.7 * polynomial.terms.degree() as f64 } else { 1.0 };
         match cells.iter().position(|&chosen| chosen == cell) {
-            Some(index) => logits.extend(halves(logit, net.partition.metric(), &spreads[index].plane(cut, &extents[cell]), if cut == Cut::Crisp { 3.0 + crate::knob("CRISP", 0.7) * polynomial.terms.degree() as f64 } else { crate::knob("KAPPA", 1.0) })),
+            Some(index) => logits.extend(halves(
+                logit,
+                net.partition.metric(),
+                &spreads[index].plane(cut, &extents[cell]),
+                sharpness,
+            )),
             None => logits.push(logit.clone()),
         }
         polynomials.resize(logits.len(), polynomial.clone());
@@ -59,15 +60,19 @@ fn halves(logit: &Polynomial, metric: Metric, plane: &Plane, sharpness: f64) -> 
     let (frame, inputs) = (&logit.frame, plane.point.len());
     let offset: f64 = (0..inputs).map(|i| sharpness * plane.normal[i] * (frame.center[i] - plane.point[i])).sum();
     let slope: Vec<f64> = (0..inputs).map(|i| sharpness * plane.normal[i] * frame.radius[i]).collect();
-    // ln cosh κz is close to this multiple of (κz)² across the cell.
-    let bend = if metric == Metric::Full || inputs == 1 { let edge = sharpness * if sharpness > 2.5 { 1.73 } else { crate::knob("EDGE", 2.2) }; edge.cosh().ln() / (edge * edge) } else { 0.0 };
+    // ln cosh κz equals this multiple of (κz)² at the cell's edge: √3 if that is sharp, and further if soft.
+    let edge = sharpness * if sharpness > 1.0 { 1.73 } else { 2.2 };
+    let bend = if metric == Metric::Full || inputs == 1 { edge.cosh().ln() / (edge * edge) } else { 0.0 };
     [-1.0, 1.0].map(|sign| {
         let mut half = logit.clone();
-        if crate::knob("KEEPPARENT", 0.0) > 0.0 && sign < 0.0 { return half; }
         for (term, coefficient) in logit.terms.list().iter().zip(&mut half.coefficients[0]) {
             let slopes: f64 = term.iter().zip(&slope).map(|(&exponent, slope)| slope.powi(exponent.into())).product();
             *coefficient += match terms::degree(term) {
-                0 => sign * offset - std::f64::consts::LN_2 - bend * (offset * offset + 0.5 * slope.iter().map(|s| s * s).sum::<f64>()),
+                0 => {
+                    sign * offset
+                        - std::f64::consts::LN_2
+                        - bend * (offset * offset + 0.5 * slope.iter().map(|s| s * s).sum::<f64>())
+                }
                 1 => (sign - 2.0 * bend * offset) * slopes,
                 _ if term.contains(&2) => -0.5 * bend * slopes,
                 _ => -2.0 * bend * slopes,
@@ -122,7 +127,7 @@ fn spreads(net: &Net<Rbf>, extents: &[Extent], cells: &[usize], cut: Cut, rows: 
         }
         for (spread, &cell) in spreads.iter_mut().zip(cells) {
             // Some of the cell's mean error is added, so that one bad row does not decide the cut.
-            let mean = crate::knob("EMIX", 0.5) * extents[cell].error / extents[cell].rows.max(1.0) + 1e-100;
+            let mean = 0.5 * extents[cell].error / extents[cell].rows.max(1.0) + 1e-100;
             let error = product(&weights[cell], &squares.map(|square| square + mean));
             spread.rows.add(&weights[cell], u);
             spread.error.add(&error, u);
@@ -142,7 +147,7 @@ impl Spread {
             Cut::Longest | Cut::Crisp => principal_axis(self.error.covariance()),
             Cut::Steepest => {
                 let axis = principal_axis(scale.as_diagonal() * self.gradient.covariance() * scale.as_diagonal());
-                Col::from_fn(inputs, |i| if scale[i] > 1e-7 { axis[i] / scale[i] } else { 0.0 })
+                Col::from_fn(inputs, |i| if scale[i] > FLAT { axis[i] / scale[i] } else { 0.0 })
             }
         };
         let variance = normal.transpose() * (self.rows.covariance() * &normal);

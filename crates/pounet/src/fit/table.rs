@@ -49,12 +49,25 @@ impl<'a> Table<'a> {
             end - group.len()..end
         };
         let groups: Vec<_> = rows.chunk_by(|&a, &b| data.x(a) == data.x(b)).map(span).collect();
-        let described = (0..data.inputs()).into_par_iter().map(|input| describe_input(data, (&rows, groups.len()), input, options));
+        let described =
+            (0..data.inputs()).into_par_iter().map(|input| describe_input(data, (&rows, groups.len()), input, options));
         let (inputs, levels, dividers) = described.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
         let heaviest = rows.iter().map(|&row| data.weight(row)).fold(0.0, f64::max);
-        let weight_unit = heaviest * (rows.iter().map(|&row| data.weight(row) / heaviest).sum::<f64>() / groups.len() as f64);
+        let weight_unit =
+            heaviest * (rows.iter().map(|&row| data.weight(row) / heaviest).sum::<f64>() / groups.len() as f64);
 
-        let mut table = Self { data, inputs, outputs: Vec::new(), levels, dividers, scatter: Vec::new(), dropped_rows, rows, groups, weight_unit };
+        let mut table = Self {
+            data,
+            inputs,
+            outputs: Vec::new(),
+            levels,
+            dividers,
+            scatter: Vec::new(),
+            dropped_rows,
+            rows,
+            groups,
+            weight_unit,
+        };
         table.outputs = (0..data.outputs()).map(|output| table.describe_output(output)).collect();
         table.scatter = (0..data.outputs()).map(|output| table.scatter_of(output)).collect();
         let mut groups = std::mem::take(&mut table.groups);
@@ -73,12 +86,22 @@ impl<'a> Table<'a> {
 
     /// One row for each chosen group, with its mean output and its total weight.
     pub fn merged(&self, chosen: impl Fn(usize) -> bool) -> Rows {
-        self.to_rows((0..self.n_groups()).filter(|&group| chosen(group)).map(|group| &self.rows[self.groups[group].clone()]).collect())
+        self.to_rows(
+            (0..self.n_groups())
+                .filter(|&group| chosen(group))
+                .map(|group| &self.rows[self.groups[group].clone()])
+                .collect(),
+        )
     }
 
     /// Every row of the chosen groups.
     pub fn unmerged(&self, chosen: impl Fn(usize) -> bool) -> Rows {
-        self.to_rows((0..self.n_groups()).filter(|&group| chosen(group)).flat_map(|group| self.rows[self.groups[group].clone()].chunks(1)).collect())
+        self.to_rows(
+            (0..self.n_groups())
+                .filter(|&group| chosen(group))
+                .flat_map(|group| self.rows[self.groups[group].clone()].chunks(1))
+                .collect(),
+        )
     }
 
     fn to_rows(&self, groups: Vec<&[usize]>) -> Rows {
@@ -151,7 +174,12 @@ impl<'a> Table<'a> {
 }
 
 /// An input, how many distinct values it takes, and its dividers.
-fn describe_input(data: &Data<'_>, (rows, groups): (&[usize], usize), input: usize, options: &FitOptions) -> Result<(Input, usize, Vec<f64>)> {
+fn describe_input(
+    data: &Data<'_>,
+    (rows, groups): (&[usize], usize),
+    input: usize,
+    options: &FitOptions,
+) -> Result<(Input, usize, Vec<f64>)> {
     let name = data.input_names[input].clone();
     let mut values: Vec<f64> = rows.iter().map(|&row| data.x(row)[input]).collect();
     values.sort_unstable_by(f64::total_cmp);
@@ -169,8 +197,12 @@ fn describe_input(data: &Data<'_>, (rows, groups): (&[usize], usize), input: usi
             (domain[input], domain[input])
         }
         // Values that repeat are the levels of a design, and its ends are meant to be the ends.
-        None if !dividers.is_empty() || 2 * values.len() <= rows.len() && values.len() <= 16 => ((low, high), (low, high)),
-        None => ((low, high), (low - margin(values.iter(), high - low), high + margin(values.iter().rev(), high - low))),
+        None if !dividers.is_empty() || 2 * values.len() <= rows.len() && values.len() <= 16 => {
+            ((low, high), (low, high))
+        }
+        None => {
+            ((low, high), (low - margin(values.iter(), high - low), high + margin(values.iter().rev(), high - low)))
+        }
     };
     let radius = if low < high { 0.5 * (high - low) } else { 1.0 };
     let input = Input { name, domain, reach, center: 0.5 * (low + high), radius };

@@ -26,12 +26,6 @@ pub(crate) fn dot(a: &Column, b: &Column) -> f64 {
     })
 }
 
-/// The largest size in a column.
-pub(crate) fn largest(column: &Column) -> f64 {
-    // The bits of non-negative numbers are in the same order as the numbers, and their maximum vectorises.
-    f64::from_bits(vectorised!(_ => column.iter().fold(0, |largest, value| value.abs().to_bits().max(largest))))
-}
-
 /// Two columns multiplied row by row.
 #[inline]
 pub(crate) fn product(a: &Column, b: &Column) -> Column {

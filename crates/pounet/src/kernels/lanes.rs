@@ -29,7 +29,9 @@ const EXP_SERIES: [f64; 11] = [
 ];
 
 /// Numbers that are operated on together.
-pub(crate) trait Lanes: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> {
+pub(crate) trait Lanes:
+    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+{
     type Simd: Simd;
     const LEN: usize;
     /// Whether the lanes hold different cells, not different rows.

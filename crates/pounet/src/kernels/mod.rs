@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use fearless_simd::Level;
 
-pub(crate) use block::{Aligned, BLOCK, Block, Column, dot, largest, product};
+pub(crate) use block::{Aligned, BLOCK, Block, Column, dot, product};
 pub(crate) use lanes::{AcrossCells, AcrossRows, Lanes};
 
 static DETECTED: LazyLock<Level> = LazyLock::new(Level::new);

@@ -45,11 +45,23 @@ pub(crate) enum Shape {
     Constant,
     /// Monomials in at most two inputs, which stay in registers: a series in `outer` whose
     /// coefficients are series in `inner` of the given lengths.
-    Plane { outer: usize, inner: usize, lens: Vec<u16> },
+    Plane {
+        outer: usize,
+        inner: usize,
+        lens: Vec<u16>,
+    },
     /// Monomials in three inputs: a series in the first whose coefficients are planes in the others.
-    Solid { inputs: [usize; 3], planes: Vec<Vec<u16>> },
+    Solid {
+        inputs: [usize; 3],
+        planes: Vec<Vec<u16>>,
+    },
     /// Any basis in any inputs, with the input that each slot reads.
-    Nested { basis: Basis, inputs: Vec<usize>, first: Run, ops: Vec<Op> },
+    Nested {
+        basis: Basis,
+        inputs: Vec<usize>,
+        first: Run,
+        ops: Vec<Op>,
+    },
 }
 
 /// A polynomial, or one for each lane, laid out in the order of evaluation.
@@ -77,7 +89,8 @@ impl Program {
                 *value = plane(outer, inner, lens, &mut numbers);
             }
             Shape::Solid { inputs: [first, outer, inner], ref planes } => {
-                let (first, outer, inner) = (numbers.localise(u[first]), numbers.localise(u[outer]), numbers.localise(u[inner]));
+                let (first, outer, inner) =
+                    (numbers.localise(u[first]), numbers.localise(u[outer]), numbers.localise(u[inner]));
                 let mut sum = L::splat(simd, 0.0);
                 for lens in planes {
                     sum = sum.mul_add(first, plane(outer, inner, lens, &mut numbers));

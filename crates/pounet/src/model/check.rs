@@ -50,8 +50,10 @@ impl Model {
         let (rows, dropped_rows) = data.usable_rows(drop_missing)?;
         let predicted = self.evaluate(Quantity::Value, data.x, threads)?;
         let at = |row: usize, output: usize| predicted[row * self.n_outputs() + output];
-        let miss = |row: usize, output: usize| ((at(row, output) - data.y(row)[output]) / self.outputs[output].scale).abs();
-        let worst_output = |row| (0..self.n_outputs()).max_by(|&a, &b| miss(row, a).total_cmp(&miss(row, b))).unwrap_or_default();
+        let miss =
+            |row: usize, output: usize| ((at(row, output) - data.y(row)[output]) / self.outputs[output].scale).abs();
+        let worst_output =
+            |row| (0..self.n_outputs()).max_by(|&a, &b| miss(row, a).total_cmp(&miss(row, b))).unwrap_or_default();
 
         let mut ranked: Vec<_> = rows.iter().map(|&row| (miss(row, worst_output(row)), row)).collect();
         if let Some(&(_, row)) = ranked.iter().find(|(miss, _)| !miss.is_finite()) {
@@ -70,7 +72,12 @@ impl Model {
         let outputs: Vec<_> = self.outputs.iter().enumerate().map(measure).collect();
         let describe = |&(_, row): &(f64, usize)| {
             let output = worst_output(row);
-            WorstRow { row, output: self.outputs[output].name.clone(), actual: data.y(row)[output], predicted: at(row, output) }
+            WorstRow {
+                row,
+                output: self.outputs[output].name.clone(),
+                actual: data.y(row)[output],
+                predicted: at(row, output),
+            }
         };
         let (error, max_error) = OutputReport::worst(&outputs);
         Ok(Check {

@@ -52,8 +52,18 @@ impl Model {
 
     #[inline(always)]
     fn checked_point(&self, quantity: Quantity, x: &[f64], out: &mut [f64]) -> Result<()> {
-        require!(x.len() == self.n_inputs(), "a point has {} values, but the model has {} inputs", x.len(), self.n_inputs());
-        require!(out.len() == self.width(quantity), "the result has {} values, not {}", self.width(quantity), out.len());
+        require!(
+            x.len() == self.n_inputs(),
+            "a point has {} values, but the model has {} inputs",
+            x.len(),
+            self.n_inputs()
+        );
+        require!(
+            out.len() == self.width(quantity),
+            "the result has {} values, not {}",
+            self.width(quantity),
+            out.len()
+        );
         if !self.point_at_nearest(quantity, x, out) {
             self.continue_outside(quantity, x, out, 0)?;
         }
@@ -84,18 +94,29 @@ impl Model {
         let (rows, width) = (self.count_rows(x)?, self.width(quantity));
         require!(out.len() == rows * width, "the result has {} values, not {}", rows * width, out.len());
         let task = |(index, (x, out)): (usize, (&[f64], &mut [f64]))| {
-            if self.at_nearest(quantity, x, out) { Ok(()) } else { self.continue_outside(quantity, x, out, index * TASK) }
+            if self.at_nearest(quantity, x, out) {
+                Ok(())
+            } else {
+                self.continue_outside(quantity, x, out, index * TASK)
+            }
         };
         let (x_chunk, out_chunk) = (TASK * self.n_inputs(), TASK * width);
         if rows <= TASK || threads == Some(1) {
             return x.chunks(x_chunk).zip(out.chunks_mut(out_chunk)).enumerate().try_for_each(task);
         }
-        let first_error = || x.par_chunks(x_chunk).zip(out.par_chunks_mut(out_chunk)).enumerate().map(task).find_first(Result::is_err);
+        let first_error = || {
+            x.par_chunks(x_chunk).zip(out.par_chunks_mut(out_chunk)).enumerate().map(task).find_first(Result::is_err)
+        };
         threads::install(threads, first_error)?.unwrap_or(Ok(()))
     }
 
     fn count_rows(&self, x: &[f64]) -> Result<usize> {
-        require!(x.len().is_multiple_of(self.n_inputs()), "x has {} values, which do not make rows of {} inputs", x.len(), self.n_inputs());
+        require!(
+            x.len().is_multiple_of(self.n_inputs()),
+            "x has {} values, which do not make rows of {} inputs",
+            x.len(),
+            self.n_inputs()
+        );
         Ok(x.len() / self.n_inputs())
     }
 

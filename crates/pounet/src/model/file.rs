@@ -56,7 +56,11 @@ impl Model {
             output_axis: self.output_axis,
             outside: self.outside,
             report: self.report.clone(),
-            net: StoredNet::Rbf { metric: partition.metric(), logits: partition.logits().to_vec(), polynomials: polynomials.clone() },
+            net: StoredNet::Rbf {
+                metric: partition.metric(),
+                logits: partition.logits().to_vec(),
+                polynomials: polynomials.clone(),
+            },
         };
         serde_json::to_string(&stored).expect("plain structs always serialise") + "\n"
     }
@@ -85,31 +89,62 @@ impl Model {
 }
 
 fn parse(text: &str) -> Result<Model> {
-    let malformed = |cause: serde_json::Error| Error::Invalid(if cause.is_eof() { format!("it is cut short ({cause})") } else { cause.to_string() });
+    let malformed = |cause: serde_json::Error| {
+        Error::Invalid(if cause.is_eof() { format!("it is cut short ({cause})") } else { cause.to_string() })
+    };
     let Header { format, version } = serde_json::from_str(text).map_err(malformed)?;
     require!(format == FORMAT, "its format is {format:?}");
-    require!(version <= VERSION, "it has format version {version}, which is newer than this release reads ({VERSION}); upgrade pounet");
+    require!(
+        version <= VERSION,
+        "it has format version {version}, which is newer than this release reads ({VERSION}); upgrade pounet"
+    );
     require!(version > 0, "there is no format version {version}");
-    let Stored { inputs, outputs, output_axis, outside, report, net, .. } = serde_json::from_str(text).map_err(malformed)?;
+    let Stored { inputs, outputs, output_axis, outside, report, net, .. } =
+        serde_json::from_str(text).map_err(malformed)?;
     check_columns(&inputs, &outputs)?;
-    require!(report.outputs.len() == outputs.len(), "the report has {} outputs, not {}", report.outputs.len(), outputs.len());
+    require!(
+        report.outputs.len() == outputs.len(),
+        "the report has {} outputs, not {}",
+        report.outputs.len(),
+        outputs.len()
+    );
 
     let StoredNet::Rbf { metric, logits, polynomials } = net;
     require!((1..=MAX_CELLS).contains(&logits.len()), "it must have from 1 to {MAX_CELLS} cells, not {}", logits.len());
     require!(polynomials.len() == logits.len(), "it has {} polynomials for {} logits", polynomials.len(), logits.len());
-    require!(polynomials.iter().map(|polynomial| polynomial.terms.len()).sum::<usize>() <= MAX_UNKNOWNS, "it has more than {MAX_UNKNOWNS} terms");
+    require!(
+        polynomials.iter().map(|polynomial| polynomial.terms.len()).sum::<usize>() <= MAX_UNKNOWNS,
+        "it has more than {MAX_UNKNOWNS} terms"
+    );
     for (cell, (logit, polynomial)) in logits.iter().zip(&polynomials).enumerate() {
         logit.check(inputs.len(), 1).map_err(|cause| Error::Invalid(format!("logit {cell}: {cause}")))?;
-        polynomial.check(inputs.len(), outputs.len()).map_err(|cause| Error::Invalid(format!("polynomial {cell}: {cause}")))?;
+        polynomial
+            .check(inputs.len(), outputs.len())
+            .map_err(|cause| Error::Invalid(format!("polynomial {cell}: {cause}")))?;
         let varies: Vec<bool> = (0..inputs.len()).map(|input| logits[0].terms.degree_in(input) > 0).collect();
         require!(logit.terms == metric.terms(&varies), "logit {cell} does not have the terms of the {metric} metric");
     }
-    Ok(Model::new(inputs, outputs, output_axis, outside, Net { partition: Rbf::new(metric, logits), polynomials }, report))
+    Ok(Model::new(
+        inputs,
+        outputs,
+        output_axis,
+        outside,
+        Net { partition: Rbf::new(metric, logits), polynomials },
+        report,
+    ))
 }
 
 fn check_columns(inputs: &[Input], outputs: &[Output]) -> Result<()> {
-    require!((1..=MAX_INPUTS).contains(&inputs.len()), "it must have from 1 to {MAX_INPUTS} inputs, not {}", inputs.len());
-    require!((1..=MAX_OUTPUTS).contains(&outputs.len()), "it must have from 1 to {MAX_OUTPUTS} outputs, not {}", outputs.len());
+    require!(
+        (1..=MAX_INPUTS).contains(&inputs.len()),
+        "it must have from 1 to {MAX_INPUTS} inputs, not {}",
+        inputs.len()
+    );
+    require!(
+        (1..=MAX_OUTPUTS).contains(&outputs.len()),
+        "it must have from 1 to {MAX_OUTPUTS} outputs, not {}",
+        outputs.len()
+    );
     checked_names("input", inputs.iter().map(|input| input.name.clone()).collect(), inputs.len())?;
     checked_names("output", outputs.iter().map(|output| output.name.clone()).collect(), outputs.len())?;
     for Input { name, domain, reach, radius, .. } in inputs {
@@ -132,7 +167,8 @@ pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::R
             return write(&mut File::create(path)?);
         }
         let target = if existing.is_some() { fs::canonicalize(path)? } else { std::path::absolute(path)? };
-        let temporary = tempfile::Builder::new().make_in(target.parent().unwrap_or(&target), |path| File::create_new(path))?;
+        let temporary =
+            tempfile::Builder::new().make_in(target.parent().unwrap_or(&target), |path| File::create_new(path))?;
         if let Some(metadata) = existing {
             temporary.as_file().set_permissions(metadata.permissions())?;
         }

@@ -30,7 +30,14 @@ pub struct Model {
 }
 
 impl Model {
-    pub(crate) fn new(inputs: Vec<Input>, outputs: Vec<Output>, output_axis: bool, outside: Outside, net: Net<Rbf>, report: Report) -> Self {
+    pub(crate) fn new(
+        inputs: Vec<Input>,
+        outputs: Vec<Output>,
+        output_axis: bool,
+        outside: Outside,
+        net: Net<Rbf>,
+        report: Report,
+    ) -> Self {
         let evaluator = Evaluator::new(net);
         evaluator.prepare_point();
         Self { output_axis: output_axis || outputs.len() > 1, inputs, outputs, outside, evaluator, report }

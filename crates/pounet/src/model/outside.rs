@@ -45,7 +45,8 @@ impl FromStr for Outside {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let known = [Self::Linear, Self::Clamp, Self::Nan, Self::Error].into_iter().find(|rule| rule.to_string() == name);
+        let known =
+            [Self::Linear, Self::Clamp, Self::Nan, Self::Error].into_iter().find(|rule| rule.to_string() == name);
         known.ok_or_else(|| Error::Invalid(format!("outside must be linear, clamp, nan or error, not {name:?}")))
     }
 }
@@ -53,11 +54,19 @@ impl FromStr for Outside {
 impl Model {
     /// Turns results at the nearest points within reach into those that the rule asks for.
     #[inline(never)]
-    pub(super) fn continue_outside(&self, quantity: Quantity, x: &[f64], out: &mut [f64], first_row: usize) -> Result<()> {
+    pub(super) fn continue_outside(
+        &self,
+        quantity: Quantity,
+        x: &[f64],
+        out: &mut [f64],
+        first_row: usize,
+    ) -> Result<()> {
         let (inputs, width) = (self.n_inputs(), self.width(quantity));
         let (mut rows, mut points) = (Small::new(), Small::new());
         for (row, (point, out)) in x.chunks_exact(inputs).zip(out.chunks_exact_mut(width)).enumerate() {
-            let Some((input, value)) = self.inputs.iter().zip(point).find(|&(input, &x)| !input.holds(x)) else { continue };
+            let Some((input, value)) = self.inputs.iter().zip(point).find(|&(input, &x)| !input.holds(x)) else {
+                continue;
+            };
             if self.outside == Outside::Nan || point.iter().any(|x| x.is_nan()) {
                 out.fill(f64::NAN);
             } else if self.outside == Outside::Error {
@@ -111,7 +120,9 @@ impl Model {
             self.evaluator.point(Quantity::Hessian, u.iter().copied(), &mut ahead);
             u[moved] -= 2.0 * STEP;
             self.evaluator.point(Quantity::Hessian, u.iter().copied(), &mut behind);
-            for entry in (0..hessians.len()).filter(|entry| beyond[entry % inputs] == 0.0 && beyond[entry / inputs % inputs] == 0.0) {
+            for entry in (0..hessians.len())
+                .filter(|entry| beyond[entry % inputs] == 0.0 && beyond[entry / inputs % inputs] == 0.0)
+            {
                 let slope = (ahead[entry] - behind[entry]) / (2.0 * STEP * self.inputs[moved].radius);
                 hessians[entry] += directional(&[slope * self.unit(Quantity::Hessian, entry).0], &[beyond[moved]]);
             }

@@ -51,7 +51,13 @@ struct Derivatives {
 impl Evaluator {
     pub fn new(net: Net<Rbf>) -> Self {
         let values = (0..net.outputs()).map(|output| differentiated(&net.polynomials, output, &[])).collect();
-        Self { point_scratch: net.inputs() + 2 * net.cells().div_ceil(8) + scratch_len(net.inputs()), net, values, first: OnceLock::new(), second: OnceLock::new() }
+        Self {
+            point_scratch: net.inputs() + 2 * net.cells().div_ceil(8) + scratch_len(net.inputs()),
+            net,
+            values,
+            first: OnceLock::new(),
+            second: OnceLock::new(),
+        }
     }
 
     pub fn net(&self) -> &Net<Rbf> {
@@ -76,13 +82,22 @@ impl Evaluator {
     pub fn blocks(&self, quantity: Quantity, u: &mut [Column], out: &mut [Column], exchange: Exchange<'_>) {
         // Values get code of their own, which is then free of all that derivatives need.
         match quantity {
-            Quantity::Value => vectorised!(simd => self.blocks_in::<AcrossRows<_>>(simd, Quantity::Value, u, out, exchange)),
+            Quantity::Value => {
+                vectorised!(simd => self.blocks_in::<AcrossRows<_>>(simd, Quantity::Value, u, out, exchange))
+            }
             _ => vectorised!(simd => self.blocks_in::<AcrossRows<_>>(simd, quantity, u, out, exchange)),
         }
     }
 
     #[inline(always)]
-    fn blocks_in<L: Lanes>(&self, simd: L::Simd, quantity: Quantity, u: &mut [Column], out: &mut [Column], exchange: Exchange<'_>) {
+    fn blocks_in<L: Lanes>(
+        &self,
+        simd: L::Simd,
+        quantity: Quantity,
+        u: &mut [Column],
+        out: &mut [Column],
+        exchange: Exchange<'_>,
+    ) {
         let mut scratch = vec![L::splat(simd, 0.0); self.scratch_len::<L>(quantity, u.len())];
         while exchange(u, out) {
             for start in (0..BLOCK).step_by(L::LEN) {
@@ -111,7 +126,13 @@ impl Evaluator {
     }
 
     #[inline(always)]
-    fn any_point_in<L: Lanes>(&self, simd: L::Simd, quantity: Quantity, u: &mut dyn ExactSizeIterator<Item = f64>, out: &mut [f64]) {
+    fn any_point_in<L: Lanes>(
+        &self,
+        simd: L::Simd,
+        quantity: Quantity,
+        u: &mut dyn ExactSizeIterator<Item = f64>,
+        out: &mut [f64],
+    ) {
         let (zero, len) = (L::splat(simd, 0.0), self.scratch_len::<L>(quantity, u.len()));
         let mut evaluate = |scratch: &mut [L]| {
             simd.vectorize(
@@ -128,7 +149,14 @@ impl Evaluator {
     }
 
     #[inline(always)]
-    fn point_in<L: Lanes>(&self, simd: L::Simd, quantity: Quantity, u: impl ExactSizeIterator<Item = f64>, scratch: &mut [L], out: &mut [f64]) {
+    fn point_in<L: Lanes>(
+        &self,
+        simd: L::Simd,
+        quantity: Quantity,
+        u: impl ExactSizeIterator<Item = f64>,
+        scratch: &mut [L],
+        out: &mut [f64],
+    ) {
         let inputs = u.len();
         for (lanes, u) in scratch.iter_mut().zip(u) {
             *lanes = L::splat(simd, u);
@@ -193,11 +221,15 @@ impl Evaluator {
     }
 
     fn second(&self) -> &Derivatives {
-        self.second.get_or_init(|| self.derivatives((0..self.net.inputs()).flat_map(|i| (0..=i).map(move |j| vec![i, j])).collect()))
+        self.second.get_or_init(|| {
+            self.derivatives((0..self.net.inputs()).flat_map(|i| (0..=i).map(move |j| vec![i, j])).collect())
+        })
     }
 
     fn derivatives(&self, orders: Vec<Vec<usize>>) -> Derivatives {
-        let banks = |polynomials: &[Polynomial], output| orders.iter().map(|inputs| differentiated(polynomials, output, inputs)).collect();
+        let banks = |polynomials: &[Polynomial], output| {
+            orders.iter().map(|inputs| differentiated(polynomials, output, inputs)).collect()
+        };
         let outputs = (0..self.net.outputs()).map(|output| banks(&self.net.polynomials, output)).collect();
         Derivatives { logits: banks(self.net.partition.logits(), 0), outputs }
     }
@@ -205,7 +237,8 @@ impl Evaluator {
 
 /// One output of each polynomial, differentiated once in each of `inputs`.
 fn differentiated(polynomials: &[Polynomial], output: usize, inputs: &[usize]) -> Bank {
-    let derivative = |polynomial: &Polynomial| inputs.iter().fold(polynomial.output(output), |p, &input| p.derivative(input));
+    let derivative =
+        |polynomial: &Polynomial| inputs.iter().fold(polynomial.output(output), |p, &input| p.derivative(input));
     Bank::new(polynomials.iter().map(derivative).collect(), 0.0)
 }
 
@@ -275,7 +308,9 @@ impl<L: Lanes> Blend<'_, L> {
     #[inline(always)]
     fn cell(&self, derivatives: &Derivatives, which: usize, unit: usize, scratch: &mut [L]) -> (L, L) {
         let mut values = [self.normaliser; 2];
-        for (bank, value) in [&derivatives.outputs[self.output][which], &derivatives.logits[which]].into_iter().zip(&mut values) {
+        for (bank, value) in
+            [&derivatives.outputs[self.output][which], &derivatives.logits[which]].into_iter().zip(&mut values)
+        {
             bank.programs::<L>()[unit].at(self.simd, self.u, scratch, value);
         }
         values.into()

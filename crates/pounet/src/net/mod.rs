@@ -9,8 +9,8 @@ use std::ops::Range;
 use crate::partition::Partition;
 use crate::polynomial::Polynomial;
 
-pub use evaluator::Quantity;
 pub(crate) use evaluator::Evaluator;
+pub use evaluator::Quantity;
 
 /// `y(u) = Σ_a φ_a(u) · p_a(u)`.
 #[derive(Clone, Debug)]
@@ -35,6 +35,11 @@ impl<P: Partition> Net<P> {
     /// Basis functions of all cells together.
     pub fn n_terms(&self) -> usize {
         self.polynomials.iter().map(|polynomial| polynomial.terms.len()).sum()
+    }
+
+    /// The highest total degree of any cell.
+    pub fn degree(&self) -> usize {
+        self.polynomials.iter().map(|polynomial| polynomial.terms.degree()).max().unwrap_or_default()
     }
 
     /// The parameters that bear on one output.

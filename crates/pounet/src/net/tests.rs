@@ -27,13 +27,16 @@ pub(crate) fn random_net(inputs: usize, cells: usize, degree: u8, metric: Metric
 
 fn naive_polynomial(polynomial: &Polynomial, output: usize, u: &[f64]) -> f64 {
     let angle = |input: usize| ((u[input] - polynomial.frame.center[input]) / polynomial.frame.radius[input]).acos();
-    let basis = |term: &Vec<u8>| term.iter().enumerate().map(|(input, &k)| (f64::from(k) * angle(input)).cos()).product::<f64>();
+    let basis = |term: &Vec<u8>| {
+        term.iter().enumerate().map(|(input, &k)| (f64::from(k) * angle(input)).cos()).product::<f64>()
+    };
     polynomial.terms.list().iter().zip(&polynomial.coefficients[output]).map(|(term, c)| c * basis(term)).sum()
 }
 
 pub(crate) fn naive_value(net: &Net<Rbf>, output: usize, u: &[f64]) -> f64 {
     let weights: Vec<f64> = net.partition.logits().iter().map(|logit| naive_polynomial(logit, 0, u).exp()).collect();
-    let blend: f64 = weights.iter().zip(&net.polynomials).map(|(weight, p)| weight * naive_polynomial(p, output, u)).sum();
+    let blend: f64 =
+        weights.iter().zip(&net.polynomials).map(|(weight, p)| weight * naive_polynomial(p, output, u)).sum();
     blend / weights.iter().sum::<f64>()
 }
 
@@ -44,7 +47,8 @@ fn at_point(evaluator: &Evaluator, quantity: Quantity, u: &[f64], width: usize) 
 }
 
 /// Sizes that reach each shape of program, both bases, and more than one group of cells.
-const SIZES: [(usize, usize, u8); 8] = [(1, 1, 0), (1, 3, 5), (1, 2, 40), (2, 8, 4), (2, 2, 14), (3, 9, 3), (4, 17, 2), (6, 2, 1)];
+const SIZES: [(usize, usize, u8); 8] =
+    [(1, 1, 0), (1, 3, 5), (1, 2, 40), (2, 8, 4), (2, 2, 14), (3, 9, 3), (4, 17, 2), (6, 2, 1)];
 
 #[test]
 fn values_match_the_naive_sum_and_both_layouts_agree_exactly() {
@@ -53,11 +57,14 @@ fn values_match_the_naive_sum_and_both_layouts_agree_exactly() {
         let (mut u, mut random) = (Block::zeros(inputs), Xoshiro256PlusPlus::seed_from_u64(seed));
         u.as_flattened_mut().fill_with(|| random.random_range(-1.0..1.0));
         at_every_level(|| {
-            for (quantity, width) in [(Quantity::Value, 2), (Quantity::Hessian, 2 * inputs * inputs), (Quantity::Partition, cells)] {
+            for (quantity, width) in
+                [(Quantity::Value, 2), (Quantity::Hessian, 2 * inputs * inputs), (Quantity::Partition, cells)]
+            {
                 let (mut out, mut first) = (Block::zeros(width), true);
                 evaluator.blocks(quantity, &mut u, &mut out, &mut |_, _| std::mem::take(&mut first));
                 for row in (0..BLOCK).step_by(7) {
-                    let (point, batch): (Vec<f64>, Vec<f64>) = (u.iter().map(|u| u[row]).collect(), out.iter().map(|out| out[row]).collect());
+                    let (point, batch): (Vec<f64>, Vec<f64>) =
+                        (u.iter().map(|u| u[row]).collect(), out.iter().map(|out| out[row]).collect());
                     assert_eq!(at_point(&evaluator, quantity, &point, width), batch);
                     if quantity == Quantity::Value {
                         assert!((batch[1] - naive_value(evaluator.net(), 1, &point)).abs() < 1e-11);
@@ -73,7 +80,9 @@ fn derivatives_match_differences() {
     for (seed, (inputs, cells, degree)) in (0..).zip(SIZES) {
         let evaluator = Evaluator::new(random_net(inputs, cells, degree, Metric::Full, seed));
         let u: Vec<f64> = (0..inputs).map(|input| 0.3 - 0.17 * input as f64).collect();
-        for (lower, higher, width) in [(Quantity::Value, Quantity::Gradient, 2), (Quantity::Gradient, Quantity::Hessian, 2 * inputs)] {
+        for (lower, higher, width) in
+            [(Quantity::Value, Quantity::Gradient, 2), (Quantity::Gradient, Quantity::Hessian, 2 * inputs)]
+        {
             for (index, exact) in at_point(&evaluator, higher, &u, width * inputs).into_iter().enumerate() {
                 let moved = |step: f64| {
                     let mut u = u.clone();

@@ -103,7 +103,8 @@ impl Rbf {
     }
 
     pub fn params_per_cell(&self) -> usize {
-        self.logits[0].terms.len() + usize::from(self.metric == Metric::Scalar) - self.tied_squares(&self.logits[0]).len()
+        self.logits[0].terms.len() + usize::from(self.metric == Metric::Scalar)
+            - self.tied_squares(&self.logits[0]).len()
     }
 
     /// Under a scalar metric, the squares that move as one parameter, each with its share of it.
@@ -113,7 +114,9 @@ impl Rbf {
         }
         let radius = &logit.frame.radius;
         let squares = logit.terms.list().iter().enumerate();
-        let squares: Vec<_> = squares.filter_map(|(index, term)| Some((index, radius[term.iter().position(|&e| e == 2)?].powi(2)))).collect();
+        let squares: Vec<_> = squares
+            .filter_map(|(index, term)| Some((index, radius[term.iter().position(|&e| e == 2)?].powi(2))))
+            .collect();
         let largest = squares.iter().map(|&(_, share)| share).fold(0.0, f64::max);
         squares.into_iter().map(|(index, share)| (index, share / largest)).collect()
     }
@@ -150,7 +153,13 @@ impl Rbf {
 /// Writes the exponentials of the logits, less the largest so that their sum is at least one, and
 /// returns that sum.
 #[inline(always)]
-pub(crate) fn softmax_numerators<L: Lanes>(simd: L::Simd, logits: &Bank, u: &[L], numerators: &mut [L], scratch: &mut [L]) -> L {
+pub(crate) fn softmax_numerators<L: Lanes>(
+    simd: L::Simd,
+    logits: &Bank,
+    u: &[L],
+    numerators: &mut [L],
+    scratch: &mut [L],
+) -> L {
     if logits.cells() == 1 && !L::ACROSS_CELLS {
         numerators[0] = L::splat(simd, 1.0);
         return numerators[0];

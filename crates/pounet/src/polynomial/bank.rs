@@ -3,8 +3,8 @@
 use std::sync::OnceLock;
 
 use super::{Frame, Polynomial, Term, Terms};
-use crate::kernels::{Aligned, Lanes};
 use crate::kernels::series::{Basis, Op, Program, Run, Shape, Step};
+use crate::kernels::{Aligned, Lanes};
 
 /// Cells that one program evaluates at a single point.
 const GROUP: usize = 8;
@@ -30,7 +30,8 @@ impl Bank {
     pub fn new(polynomials: Vec<Polynomial>, padding: f64) -> Self {
         let size = |polynomial: &Polynomial| polynomial.coefficients[0].iter().map(|c| c.abs()).sum::<f64>();
         let monomials: Vec<_> = polynomials.iter().map(Polynomial::in_monomials).collect();
-        let accurate = monomials.iter().zip(&polynomials).all(|(new, old)| size(new) <= MONOMIAL_GROWTH * size(old).max(1.0));
+        let accurate =
+            monomials.iter().zip(&polynomials).all(|(new, old)| size(new) <= MONOMIAL_GROWTH * size(old).max(1.0));
         let (basis, cells) = if accurate { (Basis::Monomial, monomials) } else { (Basis::Chebyshev, polynomials) };
         let across_rows = cells.iter().map(|cell| compile(basis, &cell.terms, &[cell])).collect();
         Self { basis, cells, padding, across_rows, across_cells: OnceLock::new() }
@@ -73,7 +74,9 @@ impl Bank {
 /// One program for polynomials that all have the given terms.
 fn compile(basis: Basis, terms: &Terms, lanes: &[&Polynomial]) -> Program {
     let mut inputs: Vec<usize> = (0..terms.inputs()).filter(|&input| terms.degree_in(input) > 0).collect();
-    let runs = |terms: &[Term], outer: usize| terms.chunk_by(|a, b| a[outer] == b[outer]).rev().map(|run| run.len() as u16).collect();
+    let runs = |terms: &[Term], outer: usize| {
+        terms.chunk_by(|a, b| a[outer] == b[outer]).rev().map(|run| run.len() as u16).collect()
+    };
     let shape = match (basis, &inputs[..]) {
         (_, []) => Shape::Constant,
         (Basis::Monomial, &[only]) => {
@@ -82,7 +85,8 @@ fn compile(basis: Basis, terms: &Terms, lanes: &[&Polynomial]) -> Program {
         }
         (Basis::Monomial, &[outer, inner]) => Shape::Plane { outer, inner, lens: runs(terms.list(), outer) },
         (Basis::Monomial, &[first, outer, inner]) => {
-            let planes = terms.list().chunk_by(|a, b| a[first] == b[first]).rev().map(|plane| runs(plane, outer)).collect();
+            let planes =
+                terms.list().chunk_by(|a, b| a[first] == b[first]).rev().map(|plane| runs(plane, outer)).collect();
             Shape::Solid { inputs: [first, outer, inner], planes }
         }
         _ => {

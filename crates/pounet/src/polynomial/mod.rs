@@ -68,7 +68,9 @@ impl Polynomial {
             ("coefficients", self.coefficients.len(), outputs),
         ];
         let rows = self.coefficients.iter().map(|row| ("a row of coefficients", row.len(), self.terms.len()));
-        if let Some((name, found, expected)) = lengths.into_iter().chain(rows).find(|(_, found, expected)| found != expected) {
+        if let Some((name, found, expected)) =
+            lengths.into_iter().chain(rows).find(|(_, found, expected)| found != expected)
+        {
             return Err(format!("{name} has length {found}, not {expected}"));
         }
         if radius.iter().any(|&radius| radius <= 0.0 || !radius.is_normal()) {
@@ -79,7 +81,11 @@ impl Polynomial {
 
     /// The polynomial of one output alone.
     pub fn output(&self, output: usize) -> Self {
-        Self { frame: self.frame.clone(), terms: self.terms.clone(), coefficients: vec![self.coefficients[output].clone()] }
+        Self {
+            frame: self.frame.clone(),
+            terms: self.terms.clone(),
+            coefficients: vec![self.coefficients[output].clone()],
+        }
     }
 
     /// The same polynomial on other terms: new ones are zero, and those left out are lost.
@@ -123,9 +129,17 @@ impl Polynomial {
         let map = (0..=self.terms.degree_in(input)).map(|k| (0..k).map(|j| entry(k, j)).collect()).collect();
         let mut derivative = self.clone();
         derivative.map_input(input, &map);
-        let lowered = self.terms.list().iter().filter_map(|term| Some(terms::with_exponent(term, input, term[input].checked_sub(1)?)));
+        let lowered = self
+            .terms
+            .list()
+            .iter()
+            .filter_map(|term| Some(terms::with_exponent(term, input, term[input].checked_sub(1)?)));
         let lowered: Vec<Term> = lowered.collect();
-        derivative.with_terms(if lowered.is_empty() { Terms::constant(self.terms.inputs()) } else { Terms::from_closed(lowered) })
+        derivative.with_terms(if lowered.is_empty() {
+            Terms::constant(self.terms.inputs())
+        } else {
+            Terms::from_closed(lowered)
+        })
     }
 
     /// The coefficients of the monomials in the local coordinates, in the place of Chebyshev's.
@@ -141,7 +155,12 @@ impl Polynomial {
     fn map_input(&mut self, input: usize, map: &SeriesMap) {
         let list = self.terms.list();
         let below: Vec<usize> = (list.iter())
-            .map(|term| term[input].checked_sub(1).and_then(|lower| self.terms.position(&terms::with_exponent(term, input, lower))).unwrap_or(0))
+            .map(|term| {
+                term[input]
+                    .checked_sub(1)
+                    .and_then(|lower| self.terms.position(&terms::with_exponent(term, input, lower)))
+                    .unwrap_or(0)
+            })
             .collect();
         for coefficients in &mut self.coefficients {
             let mut mapped = vec![0.0; list.len()];

@@ -1,14 +1,15 @@
 //! The design matrix of a net, one block of rows at a time.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use faer::linalg::matmul::{matmul, triangular};
 use faer::{Accum, ColMut, ColRef, Mat, MatMut, MatRef, Par};
 use triangular::BlockStructure;
 
 use super::rows::{RowBlock, Rows};
-use super::watch::Watched;
-use crate::kernels::{BLOCK, Block, Column, dot, largest, product};
+use super::watch::{GoOn, Watched};
+use crate::kernels::{BLOCK, Block, Column, dot, product};
 use crate::net::Net;
 use crate::partition::Partition;
 use crate::threads;
@@ -20,17 +21,17 @@ const WORTH_A_THREAD: usize = 400_000;
 #[derive(Clone)]
 pub(crate) struct Problem<'a> {
     pub rows: &'a Rows,
-    /// For each output, the expected square of a residual.
-    pub variance: Vec<f64>,
     /// For each output, the strength of the penalty on coefficients.
     pub ridge: Vec<f64>,
     /// The largest penalty on any one coefficient, in rows.
     pub ceiling: f64,
     /// For each output, a loss that is small enough.
     pub enough: Vec<f64>,
-    /// Whether the tolerance is beyond what normal equations alone can reach.
+    /// Whether to sharpen every solve that is refined, and not only those that need it.
     pub precise: bool,
-    pub go_on: &'a (dyn Fn() -> Watched<()> + Sync),
+    /// Counts multiplications.
+    pub work: &'a AtomicU64,
+    pub go_on: GoOn<'a>,
 }
 
 impl Problem<'_> {
@@ -45,14 +46,14 @@ impl Problem<'_> {
         merge: impl Fn(T, T) -> T + Sync,
     ) -> Watched<T> {
         let blocks = self.rows.blocks();
+        self.work.fetch_add((self.rows.len() * work) as u64, Ordering::Relaxed);
         // Each part pays for a matrix of its own, so it gets several blocks.
         let parts = if self.rows.len() * work < WORTH_A_THREAD { 1 } else { (blocks / 8).clamp(2, 32) };
-        let negligible = crate::knob("NEGL", 1e-4) * self.variance.iter().fold(1.0, |least, &v| v.min(least)).sqrt();
         let map = |blocks: Range<usize>| {
             let (mut design, mut result) = (Design::new(net, extra, self.rows.block(0)), start());
             for block in blocks {
                 (self.go_on)()?;
-                design.load(self.rows.block(block), negligible);
+                design.load(self.rows.block(block));
                 visit(&mut result, &mut design);
             }
             Ok(result)
@@ -65,8 +66,6 @@ impl Problem<'_> {
 pub(super) struct Design<'a, P> {
     net: &'a Net<P>,
     spans: Vec<Range<usize>>,
-    /// Each cell's largest coefficient so far, and its degree.
-    sizes: Vec<(f64, i32)>,
     pub rows: RowBlock<'a>,
     weights: Block,
     pulls: Block,
@@ -80,27 +79,31 @@ pub(super) struct Design<'a, P> {
 
 impl<'a, P: Partition> Design<'a, P> {
     fn new(net: &'a Net<P>, extra: usize, rows: RowBlock<'a>) -> Self {
-        let (weights, pulls, local) = (Block::zeros(net.cells()), Block::zeros(net.cells()), Block::zeros(net.inputs()));
+        let (weights, pulls, local) =
+            (Block::zeros(net.cells()), Block::zeros(net.cells()), Block::zeros(net.inputs()));
         let columns = Block::zeros(net.n_terms() + extra);
-        let size = |polynomial: &crate::polynomial::Polynomial| (polynomial.coefficients.iter().flatten().fold(1.0, |size, c| c.abs().max(size)), polynomial.terms.degree() as i32);
-        Self { net, sizes: net.polynomials.iter().map(size).collect(), spans: net.spans(), rows, weights, pulls, local, active: vec![false; net.cells()], columns, runs: Vec::new() }
+        Self {
+            net,
+            spans: net.spans(),
+            rows,
+            weights,
+            pulls,
+            local,
+            active: vec![false; net.cells()],
+            columns,
+            runs: Vec::new(),
+        }
     }
 
-    fn load(&mut self, rows: RowBlock<'a>, negligible: f64) {
+    fn load(&mut self, rows: RowBlock<'a>) {
         self.rows = rows;
         self.runs.clear();
         self.net.partition.weights(rows.u, &mut self.weights);
         for (cell, polynomial) in self.net.polynomials.iter().enumerate() {
             let (weight, span) = (&self.weights[cell], self.spans[cell].clone());
-            let heaviest = largest(weight);
-            self.active[cell] = heaviest > 0.0 && {
-                polynomial.frame.localise(rows.u, &mut self.local);
-                // Far from its frame, a polynomial can make up for a small weight.
-                let (size, degree) = self.sizes[cell];
-                let reach = self.local.iter().map(largest).fold(1.0, f64::max);
-                heaviest > negligible || heaviest * size * (2.0 * reach - 1.0).powi(degree) > negligible
-            };
+            self.active[cell] = weight.iter().any(|&weight| weight > 0.0);
             if self.active[cell] {
+                polynomial.frame.localise(rows.u, &mut self.local);
                 self.columns[span.start] = product(weight, rows.root_weight);
                 polynomial.terms.fill(&self.local, &mut self.columns[span.clone()]);
                 self.mark(span);
@@ -125,7 +128,10 @@ impl<'a, P: Partition> Design<'a, P> {
     pub fn residual(&mut self, output: usize, coefficients: &[f64]) -> Column {
         let mut residual = self.target(output);
         for (cell, span) in self.spans.iter().enumerate().filter(|&(cell, _)| self.active[cell]) {
-            let (basis, coefficients) = (self.columns.matrix().subcols(span.start, span.len()), ColRef::from_slice(&coefficients[span.clone()]));
+            let (basis, coefficients) = (
+                self.columns.matrix().subcols(span.start, span.len()),
+                ColRef::from_slice(&coefficients[span.clone()]),
+            );
             matmul(ColMut::from_slice_mut(&mut self.pulls[cell]), Accum::Replace, basis, coefficients, 1.0, Par::Seq);
             residual.iter_mut().zip(&self.pulls[cell]).for_each(|(residual, share)| *residual -= share);
         }
@@ -144,7 +150,12 @@ impl<'a, P: Partition> Design<'a, P> {
         }
         let (start, len) = (coefficients.len(), self.net.partition.n_params());
         if len > 0 {
-            for written in self.net.partition.jacobian(self.rows.u, &self.pulls, &self.active, &mut self.columns[start..start + len]) {
+            for written in self.net.partition.jacobian(
+                self.rows.u,
+                &self.pulls,
+                &self.active,
+                &mut self.columns[start..start + len],
+            ) {
                 self.mark(start + written.start..start + written.end);
             }
         }
@@ -172,7 +183,8 @@ impl<'a, P: Partition> Design<'a, P> {
     /// Adds the product of each column with `column` to `sums`.
     pub fn add_products(&self, column: &Column, sums: &mut [f64]) {
         for run in &self.runs {
-            let (sums, columns) = (ColMut::from_slice_mut(&mut sums[run.clone()]), self.columns.matrix().subcols(run.start, run.len()));
+            let (sums, columns) =
+                (ColMut::from_slice_mut(&mut sums[run.clone()]), self.columns.matrix().subcols(run.start, run.len()));
             matmul(sums, Accum::Add, columns.transpose(), ColRef::from_slice(column), 1.0, Par::Seq);
         }
     }
@@ -183,8 +195,17 @@ impl<'a, P: Partition> Design<'a, P> {
         for (index, run) in self.runs.iter().enumerate().filter(|(_, run)| run.end > first) {
             let own = run.start.max(first)..run.end;
             let mut rows = gram.as_mut().subrows_mut(own.start - first, own.len());
-            for earlier in self.runs[..index].iter().chain([&(run.start..own.start)]).filter(|earlier| !earlier.is_empty()) {
-                matmul(rows.as_mut().subcols_mut(earlier.start, earlier.len()), Accum::Add, columns(&own).transpose(), columns(earlier), 1.0, Par::Seq);
+            for earlier in
+                self.runs[..index].iter().chain([&(run.start..own.start)]).filter(|earlier| !earlier.is_empty())
+            {
+                matmul(
+                    rows.as_mut().subcols_mut(earlier.start, earlier.len()),
+                    Accum::Add,
+                    columns(&own).transpose(),
+                    columns(earlier),
+                    1.0,
+                    Par::Seq,
+                );
             }
             add_lower_gram(rows.subcols_mut(own.start, own.len()), columns(&own), 1.0);
         }
@@ -195,7 +216,8 @@ impl<'a, P: Partition> Design<'a, P> {
         out.fill([0.0; BLOCK]);
         for run in &self.runs {
             let columns = self.columns.matrix().subcols(run.start, run.len());
-            let (diagonal, below) = lower.submatrix(run.start, run.start, lower.nrows() - run.start, run.len()).split_at_row(run.len());
+            let (diagonal, below) =
+                lower.submatrix(run.start, run.start, lower.nrows() - run.start, run.len()).split_at_row(run.len());
             let (own, later) = out.matrix_mut().get_mut(.., run.start..).split_at_col_mut(run.len());
             let (full, upper) = (BlockStructure::Rectangular, BlockStructure::TriangularUpper);
             triangular::matmul(own, full, Accum::Add, columns, full, diagonal.transpose(), upper, 1.0, Par::Seq);
@@ -207,7 +229,17 @@ impl<'a, P: Partition> Design<'a, P> {
 /// Adds `factor · columnsᵀ · columns` to the lower triangle of `gram`.
 pub(super) fn add_lower_gram(gram: MatMut<'_, f64>, columns: MatRef<'_, f64>, factor: f64) {
     let full = BlockStructure::Rectangular;
-    triangular::matmul(gram, BlockStructure::TriangularLower, Accum::Add, columns.transpose(), full, columns, full, factor, Par::Seq);
+    triangular::matmul(
+        gram,
+        BlockStructure::TriangularLower,
+        Accum::Add,
+        columns.transpose(),
+        full,
+        columns,
+        full,
+        factor,
+        Par::Seq,
+    );
 }
 
 pub(super) fn sum_of(mut left: Mat<f64>, right: Mat<f64>) -> Mat<f64> {
@@ -215,8 +247,9 @@ pub(super) fn sum_of(mut left: Mat<f64>, right: Mat<f64>) -> Mat<f64> {
     left
 }
 
-/// For each term, the share of the net's loss that moving its coefficient alone would remove.
-pub(crate) fn correlations<P: Partition>(problem: &Problem<'_>, net: &Net<P>) -> Watched<Vec<f64>> {
+/// For each term, the loss that moving its coefficient alone would remove, with each output's
+/// residuals divided by its entry of `scales`.
+pub(crate) fn correlations<P: Partition>(problem: &Problem<'_>, net: &Net<P>, scales: &[f64]) -> Watched<Vec<f64>> {
     let (terms, outputs) = (net.n_terms(), net.outputs());
     let coefficients: Vec<_> = (0..outputs).map(|output| net.coefficients(output)).collect();
     let visit = |sums: &mut Mat<f64>, design: &mut Design<'_, P>| {
@@ -229,6 +262,8 @@ pub(crate) fn correlations<P: Partition>(problem: &Problem<'_>, net: &Net<P>) ->
         }
     };
     let sums = problem.pass(net, (0, 8 * terms), || Mat::zeros(terms, outputs + 1), visit, sum_of)?;
-    let gain = |term: usize| (0..outputs).map(|output| sums[(term, output)].powi(2) / problem.variance[output]).sum::<f64>();
+    let gain = |term: usize| {
+        (0..outputs).map(|output| (sums[(term, output)] / scales[output].max(1e-17)).powi(2)).sum::<f64>()
+    };
     Ok((0..terms).map(|term| gain(term) / (sums[(term, outputs)] + f64::MIN_POSITIVE)).collect())
 }

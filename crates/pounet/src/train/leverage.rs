@@ -6,7 +6,8 @@
 use faer::{Col, Mat};
 
 use super::design::{Design, Problem, add_lower_gram};
-use super::linear::{Factor, Solved};
+use super::factor::Factor;
+use super::linear::Solved;
 use super::linearised::Linearised;
 use super::rows::Rows;
 use super::watch::Watched;
@@ -27,13 +28,21 @@ pub(crate) struct Influence {
 
 impl Influence {
     /// Calls `visit` with each output and its influence. `in_groups` allows [`Influence::without_group`].
-    pub fn of_each_output<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, probes: Option<&Rows>, in_groups: bool, mut visit: impl FnMut(usize, &Self) -> Watched<()>) -> Watched<()> {
+    pub fn of_each_output<P: Partition>(
+        problem: &Problem<'_>,
+        solved: &Solved<P>,
+        probes: Option<&Rows>,
+        in_groups: bool,
+        mut visit: impl FnMut(usize, &Self) -> Watched<()>,
+    ) -> Watched<()> {
         let (net, emphasis) = (&solved.net, solved.emphasis(problem));
         let (terms, params) = (net.n_terms(), net.partition.n_params());
-        let joint = if params > 0 && net.outputs() > 1 { Some(Linearised::new(problem, solved, &emphasis)?) } else { None };
+        let joint =
+            if params > 0 && net.outputs() > 1 { Some(Linearised::new(problem, solved, &emphasis)?) } else { None };
         for (output, system) in solved.systems.iter().enumerate() {
             // Without a partition to train, outputs that share a system share their influence.
-            let alike = |other: usize| other == output || params == 0 && std::sync::Arc::ptr_eq(&solved.systems[other], system);
+            let alike =
+                |other: usize| other == output || params == 0 && std::sync::Arc::ptr_eq(&solved.systems[other], system);
             if (0..output).any(alike) {
                 continue;
             }
@@ -43,21 +52,29 @@ impl Influence {
             if params > 0 {
                 let (own, projection) = Linearised::of_output(problem, solved, output, true)?;
                 let curvature = joint.as_ref().map_or(own.curvature, |joint| &joint.curvature / emphasis[output]);
-                let prior = crate::knob("GPRIOR", 0.1) * solved.loss[output].max(1e-40) / problem.rows.len() as f64;
+                // Logits are known beforehand to within a few units, which keeps idle parameters out.
+                let prior = 0.1 * solved.loss[output].max(1e-40) / problem.rows.len() as f64;
                 let gates = Factor::new(curvature.as_ref(), |_| prior);
                 inverse.get_mut(terms.., ..terms).copy_from(-(gates.inverse() * projection.transpose()));
                 inverse.get_mut(terms.., terms..).copy_from(gates.inverse());
             }
             let mut influence = Self::measure(problem, solved, output, &inverse, in_groups)?;
             if let Some(rows) = probes {
-                influence.at_probes = Self::measure(&Problem { rows, ..problem.clone() }, solved, output, &inverse, false)?.leverages;
+                influence.at_probes =
+                    Self::measure(&Problem { rows, ..problem.clone() }, solved, output, &inverse, false)?.leverages;
             }
             (output..net.outputs()).filter(|&other| alike(other)).try_for_each(|other| visit(other, &influence))?;
         }
         Ok(())
     }
 
-    fn measure<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, output: usize, inverse: &Mat<f64>, keep_roots: bool) -> Watched<Self> {
+    fn measure<P: Partition>(
+        problem: &Problem<'_>,
+        solved: &Solved<P>,
+        output: usize,
+        inverse: &Mat<f64>,
+        keep_roots: bool,
+    ) -> Watched<Self> {
         let (coefficients, unknowns) = (solved.net.coefficients(output), inverse.nrows());
         let visit = |(influence, root): &mut (Self, Block), design: &mut Design<'_, P>| {
             design.append_jacobian(output, &coefficients);
@@ -71,14 +88,16 @@ impl Influence {
                 influence.roots.push(std::mem::replace(root, Block::zeros(unknowns)));
             }
         };
-        let start = || (Self { leverages: Vec::new(), at_probes: Vec::new(), roots: Vec::new() }, Block::zeros(unknowns));
+        let start =
+            || (Self { leverages: Vec::new(), at_probes: Vec::new(), roots: Vec::new() }, Block::zeros(unknowns));
         let merge = |mut left: (Self, Block), (right, _): (Self, Block)| {
             left.0.leverages.extend(right.leverages);
             left.0.roots.extend(right.roots);
             left
         };
-        crate::count(problem.rows.len() * unknowns.pow(2));
-        Ok(problem.pass(&solved.net, (unknowns - coefficients.len(), unknowns * (unknowns / 2 + 16)), start, visit, merge)?.0)
+        Ok(problem
+            .pass(&solved.net, (unknowns - coefficients.len(), unknowns * (unknowns / 2 + 16)), start, visit, merge)?
+            .0)
     }
 
     /// One less a row's leverage: what its residual must be divided by.
@@ -89,7 +108,9 @@ impl Influence {
     /// The weighted residuals of some rows, had they all been left out together, and about the
     /// least independence of any combination of them.
     pub fn without_group(&self, rows: &[usize], residuals: &Col<f64>) -> (Col<f64>, f64) {
-        let root = Mat::from_fn(self.roots[0].len(), rows.len(), |unknown, index| self.roots[rows[index] / BLOCK][unknown][rows[index] % BLOCK]);
+        let root = Mat::from_fn(self.roots[0].len(), rows.len(), |unknown, index| {
+            self.roots[rows[index] / BLOCK][unknown][rows[index] % BLOCK]
+        });
         let complement = |root: faer::MatRef<'_, f64>| {
             let mut complement = Mat::identity(root.ncols(), root.ncols());
             add_lower_gram(complement.as_mut(), root, -1.0);

@@ -4,88 +4,31 @@
 //! shift back out. Where that is not enough, a second Gram matrix, of the basis divided by the first
 //! factor, gives the accuracy of a QR factorisation (shifted CholeskyQR2).
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
-use faer::linalg::triangular_inverse::invert_lower_triangular;
-use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
-use faer::{Col, ColRef, Mat, MatMut, MatRef, Par};
+use faer::{Col, Mat, MatRef};
 
 use super::design::{Design, Problem, add_lower_gram, sum_of};
+use super::factor::Factor;
 use super::watch::Watched;
 use crate::kernels::{Block, dot};
 use crate::net::Net;
 use crate::partition::Partition;
-use crate::polynomial::terms;
+use crate::polynomial::{Polynomial, terms};
 
-/// Relative to the diagonal: a little above the rounding error of a Gram matrix.
-const SHIFT: f64 = 2e-14;
-const REFINEMENTS: usize = 3;
-
-/// The Cholesky factor of a symmetric matrix.
-pub(super) struct Factor {
-    lower: Mat<f64>,
-    inverse: OnceLock<Mat<f64>>,
-}
-
-impl Factor {
-    /// Factors the lower triangle of `matrix` plus `diagonal`, with the least shift that works.
-    pub fn new(matrix: MatRef<'_, f64>, diagonal: impl Fn(usize) -> f64) -> Self {
-        let size = matrix.ncols();
-        let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f64>(size, Par::Seq, Default::default()));
-        let mut lower = Mat::zeros(size, size);
-        for attempt in 0..24 {
-            lower.copy_from_triangular_lower(matrix);
-            for i in 0..size {
-                let own = lower[(i, i)].abs();
-                lower[(i, i)] = own + 8f64.powi(attempt) * (crate::knob("SHIFT", 2e-15) * own + diagonal(i));
-            }
-            if cholesky_in_place(lower.as_mut(), Default::default(), Par::Seq, MemStack::new(&mut scratch), Default::default()).is_ok() {
-                (1..size).for_each(|column| lower.col_as_slice_mut(column)[..column].fill(0.0));
-                return Self::from_lower(lower);
-            }
-        }
-        // Only a matrix that is not finite gets here. Its loss is not finite either, so it is discarded.
-        Self::from_lower(Mat::full(size, size, f64::NAN))
-    }
-
-    fn from_lower(lower: Mat<f64>) -> Self {
-        Self { lower, inverse: OnceLock::new() }
-    }
-
-    /// Replaces `columns` by `L⁻¹ · columns`.
-    pub fn whiten(&self, columns: MatMut<'_, f64>) {
-        solve_lower_triangular_in_place(self.lower.as_ref(), columns, Par::Seq);
-    }
-
-    /// Replaces `columns` by `L⁻ᵀ · columns`.
-    pub fn unwhiten(&self, columns: MatMut<'_, f64>) {
-        solve_upper_triangular_in_place(self.lower.transpose(), columns, Par::Seq);
-    }
-
-    pub fn solve(&self, right: ColRef<'_, f64>) -> Col<f64> {
-        let mut solution = right.to_owned();
-        self.whiten(solution.as_mat_mut());
-        self.unwhiten(solution.as_mat_mut());
-        solution
-    }
-
-    /// The least square on the factor's diagonal, which is tiny if the matrix is singular.
-    pub fn least_pivot(&self) -> f64 {
-        self.lower.diagonal().column_vector().iter().fold(f64::MAX, |least, pivot| least.min(pivot * pivot))
-    }
-
-    /// `L⁻¹`.
-    pub fn inverse(&self) -> MatRef<'_, f64> {
-        let invert = || {
-            let mut inverse = Mat::zeros(self.lower.nrows(), self.lower.nrows());
-            invert_lower_triangular(inverse.as_mut(), self.lower.as_ref(), Par::Seq);
-            inverse
-        };
-        self.inverse.get_or_init(invert).as_ref()
-    }
-}
+pub(super) const WEAKEST_RIDGE: f64 = 1e-40;
+/// The penalty on a coefficient grows as this power of its degree.
+const RIDGE_ORDER: i32 = 6;
+/// Shares of the loss that the shift may account for, before the solution is refined, and before it
+/// gets a sharpened factor.
+const REFINE_ABOVE: f64 = 1e-4;
+const SHARPEN_ABOVE: f64 = 0.2;
+/// The shift of the second Gram matrix, whose eigenvalues are at most one.
+const SECOND_SHIFT: f64 = 1e-8;
+const REFINEMENTS: usize = 4;
+/// A correction that gains less than this share of the loss is the last, and is not checked.
+const SETTLED: f64 = 0.05;
 
 /// A net whose coefficients are the best for its partition.
 pub(crate) struct Solved<P> {
@@ -113,7 +56,9 @@ impl Equations {
         let target_row = |row: usize| terms.get(row).copied().unwrap_or(self.gram.nrows());
         Self {
             gram: Mat::from_fn(terms.len(), terms.len(), |i, j| self.gram[(terms[i], terms[j])]),
-            targets: Mat::from_fn(terms.len() + 1, self.targets.ncols(), |row, output| self.targets[(target_row(row), output)]),
+            targets: Mat::from_fn(terms.len() + 1, self.targets.ncols(), |row, output| {
+                self.targets[(target_row(row), output)]
+            }),
             prior: if terms.len() == 1 { Col::zeros(1) } else { terms.iter().map(|&term| self.prior[term]).collect() },
         }
     }
@@ -144,7 +89,11 @@ pub(crate) fn solve<P: Partition>(problem: &Problem<'_>, net: Net<P>) -> Watched
 }
 
 /// As [`solve`], with the penalty's weight on each term given, so that the loss compares with another's.
-pub(super) fn solve_with<P: Partition>(problem: &Problem<'_>, net: Net<P>, prior: Option<&Col<f64>>) -> Watched<Solved<P>> {
+pub(super) fn solve_with<P: Partition>(
+    problem: &Problem<'_>,
+    net: Net<P>,
+    prior: Option<&Col<f64>>,
+) -> Watched<Solved<P>> {
     let (terms, outputs) = (net.n_terms(), net.outputs());
     let visit = |sums: &mut (Mat<f64>, Mat<f64>), design: &mut Design<'_, P>| {
         design.add_gram(0, sums.0.as_mut());
@@ -155,15 +104,19 @@ pub(super) fn solve_with<P: Partition>(problem: &Problem<'_>, net: Net<P>, prior
         }
     };
     let start = || (Mat::zeros(terms, terms), Mat::zeros(terms + 1, outputs));
-    let (gram, targets) = problem.pass(&net, (0, terms * (terms / 2 + 16)), start, visit, |a, b| (sum_of(a.0, b.0), sum_of(a.1, b.1)))?;
-    crate::count(problem.rows.len() * terms * terms);
+    let (gram, targets) =
+        problem.pass(&net, (0, terms * (terms / 2 + 16)), start, visit, |a, b| (sum_of(a.0, b.0), sum_of(a.1, b.1)))?;
 
     let prior = prior.cloned().unwrap_or_else(|| prior_of(&net, gram.as_ref()));
     solve_equations(problem, net, &Arc::new(Equations { gram, targets, prior }))
 }
 
 /// As [`solve`], from equations that are already formed.
-pub(super) fn solve_equations<P: Partition>(problem: &Problem<'_>, net: Net<P>, equations: &Arc<Equations>) -> Watched<Solved<P>> {
+pub(super) fn solve_equations<P: Partition>(
+    problem: &Problem<'_>,
+    net: Net<P>,
+    equations: &Arc<Equations>,
+) -> Watched<Solved<P>> {
     let (Equations { gram, targets, prior }, terms) = (&**equations, net.n_terms());
     let mut solved = Solved { net, equations: Arc::clone(equations), loss: Vec::new(), systems: Vec::new() };
     let strengths: Vec<f64> = problem.ridge.iter().map(|&strength| rounded(strength)).collect();
@@ -174,21 +127,32 @@ pub(super) fn solve_equations<P: Partition>(problem: &Problem<'_>, net: Net<P>, 
             Some(earlier) => Arc::clone(&solved.systems[earlier]),
             None => {
                 let ridge: Col<f64> = prior.iter().map(|weight| (weight * strength).min(problem.ceiling)).collect();
-                Arc::new(System { rough: Factor::new(gram.as_ref(), |term| ridge[term]), ridge, sharpened: OnceLock::new() })
+                Arc::new(System {
+                    rough: Factor::new(gram.as_ref(), |term| ridge[term]),
+                    ridge,
+                    sharpened: OnceLock::new(),
+                })
             }
         };
         let right = targets.col(output).subrows(0, terms);
         let coefficients = system.rough.solve(right);
         let shifted_loss = targets[(terms, output)] - right.transpose() * &coefficients;
-        let shift_penalty: f64 = coefficients.iter().zip(gram.diagonal().column_vector().iter()).map(|(c, d)| SHIFT * d * c * c).sum();
+        let shift_penalty: f64 = coefficients
+            .iter()
+            .zip(gram.diagonal().column_vector().iter())
+            .map(|(c, d)| system.rough.shift * d * c * c)
+            .sum();
         shift_matters = shift_matters.max(shift_penalty / shifted_loss.max(f64::MIN_POSITIVE));
         solved.net.set_coefficients(output, coefficients.iter().copied());
         solved.loss.push(shifted_loss);
         solved.systems.push(system);
     }
-    if crate::knob("TRACE", 0.0) > 2.0 { eprintln!("          shift {shift_matters:.1e}"); }
-    if shift_matters > 1e-3 {
-        for system in solved.systems.iter().filter(|system| problem.precise && !system.is_sharpened()) {
+    if shift_matters > REFINE_ABOVE {
+        for system in solved
+            .systems
+            .iter()
+            .filter(|system| (problem.precise || shift_matters > SHARPEN_ABOVE) && !system.is_sharpened())
+        {
             let factor = sharpened_factor(problem, &solved.net, system)?;
             system.sharpened.get_or_init(|| factor);
         }
@@ -199,47 +163,58 @@ pub(super) fn solve_equations<P: Partition>(problem: &Problem<'_>, net: Net<P>, 
 
 /// Powers of four, so that outputs of like accuracy share a factor.
 fn rounded(strength: f64) -> f64 {
-    4f64.powi(strength.max(1e-40).log(4.0).round() as i32)
+    4f64.powi(strength.max(WEAKEST_RIDGE).log(4.0).round() as i32)
 }
 
 /// A penalty that rises with degree. A cell whose weight is small everywhere needs large
 /// coefficients to have any effect, so it is charged for the effect.
 fn prior_of<P: Partition>(net: &Net<P>, gram: MatRef<'_, f64>) -> Col<f64> {
-    let power = crate::knob("RPOW", 6.0);
-    let of_cell = |(polynomial, span): (&crate::polynomial::Polynomial, std::ops::Range<usize>)| {
-        let presence = (gram[(span.start, span.start)] / crate::knob("PRESENCE", 10.0)).clamp(1e-40, 1.0);
-        polynomial.terms.list().iter().map(|term| presence * (1.0 + terms::degree(term) as f64).powf(power)).collect::<Vec<_>>()
+    let of_cell = |(polynomial, span): (&Polynomial, Range<usize>)| {
+        let presence = (gram[(span.start, span.start)] / 10.0).clamp(1e-40, 1.0);
+        polynomial
+            .terms
+            .list()
+            .iter()
+            .map(|term| presence * (1.0 + terms::degree(term) as f64).powi(RIDGE_ORDER))
+            .collect::<Vec<_>>()
     };
     // A lone constant needs no penalty, and one would pull it off the mean.
     if net.n_terms() == 1 { Col::zeros(1) } else { net.polynomials.iter().zip(net.spans()).flat_map(of_cell).collect() }
 }
 
-/// Iterative refinement. Its first pass also replaces a loss that came from a difference.
+/// Iterative refinement, which keeps the best coefficients that it has measured. It also replaces a
+/// loss that came from a difference.
 fn refine<P: Partition>(problem: &Problem<'_>, solved: &mut Solved<P>) -> Watched<()> {
     let (terms, outputs) = (solved.net.n_terms(), solved.net.outputs());
+    let mut trials: Vec<_> = (0..outputs).map(|output| Some(solved.net.coefficients(output))).collect();
+    solved.loss.fill(f64::INFINITY);
     for _ in 0..REFINEMENTS {
-        let coefficients: Vec<_> = (0..outputs).map(|output| solved.net.coefficients(output)).collect();
         let visit = |sums: &mut Mat<f64>, design: &mut Design<'_, P>| {
-            for (output, coefficients) in coefficients.iter().enumerate() {
+            for (output, trial) in trials.iter().enumerate() {
+                let Some(coefficients) = trial else { continue };
                 let residual = design.residual(output, coefficients);
                 design.add_products(&residual, sums.col_as_slice_mut(output));
                 sums[(terms, output)] += dot(&residual, &residual);
             }
         };
         let sums = problem.pass(&solved.net, (0, 16 * terms), || Mat::zeros(terms + 1, outputs), visit, sum_of)?;
-        let mut settled = true;
         for (output, system) in solved.systems.iter().enumerate() {
-            let coefficients = ColRef::from_slice(&coefficients[output]);
-            let pull = system.ridge.as_diagonal() * coefficients;
+            let Some(coefficients) = trials[output].take().map(Col::from_iter) else { continue };
+            let pull = system.ridge.as_diagonal() * &coefficients;
+            let loss = sums[(terms, output)] + pull.transpose() * &coefficients;
             let slope = sums.col(output).subrows(0, terms) - &pull;
             let correction = system.factor().solve(slope.as_ref());
-            let (before, gain) = (sums[(terms, output)] + pull.transpose() * coefficients, slope.transpose() * &correction);
-            solved.net.set_coefficients(output, (coefficients + correction).iter().copied());
-            solved.loss[output] = if gain > before { 0.0 } else { before - gain };
-            if crate::knob("TRACE", 0.0) > 2.0 { eprintln!("          ref {before:.2e} gain {:.2e} pen {:.1e}", gain/before, (pull.transpose() * coefficients)/before); }
-            settled &= gain <= crate::knob("SETTLE", 0.05) * before;
+            let (gain, corrected) = (slope.transpose() * &correction, &coefficients + correction);
+            if loss < solved.loss[output] && gain <= SETTLED * loss {
+                solved.net.set_coefficients(output, corrected.iter().copied());
+                solved.loss[output] = loss - gain;
+            } else if loss < solved.loss[output] {
+                solved.net.set_coefficients(output, coefficients.iter().copied());
+                solved.loss[output] = loss;
+                trials[output] = Some(corrected.iter().copied().collect());
+            }
         }
-        if settled {
+        if trials.iter().all(Option::is_none) {
             break;
         }
     }
@@ -257,7 +232,7 @@ fn sharpened_factor<P: Partition>(problem: &Problem<'_>, net: &Net<P>, system: &
     let (mut gram, _) = problem.pass(net, (0, terms * terms), start, visit, |a, b| (sum_of(a.0, b.0), a.1))?;
     let ridge_rows = Mat::from_fn(terms, terms, |term, column| system.ridge[term].sqrt() * inverse[(column, term)]);
     add_lower_gram(gram.as_mut(), ridge_rows.as_ref(), 1.0);
-    Ok(Factor::from_lower(&system.rough.lower * Factor::new(gram.as_ref(), |_| crate::knob("SHIFT2", 1e-11)).lower))
+    Ok(Factor::from_lower(&system.rough.lower * Factor::new(gram.as_ref(), |_| SECOND_SHIFT).lower))
 }
 
 impl<P: Partition> Solved<P> {
@@ -268,7 +243,12 @@ impl<P: Partition> Solved<P> {
 
     /// The part of one output's loss that is penalty.
     pub fn penalty(&self, output: usize) -> f64 {
-        self.net.coefficients(output).iter().zip(self.systems[output].ridge.iter()).map(|(c, ridge)| ridge * c * c).sum()
+        self.net
+            .coefficients(output)
+            .iter()
+            .zip(self.systems[output].ridge.iter())
+            .map(|(c, ridge)| ridge * c * c)
+            .sum()
     }
 
     /// The weight of each output in a joint loss: one that is good enough counts no more than that.

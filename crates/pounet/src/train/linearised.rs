@@ -30,11 +30,18 @@ impl Linearised {
     /// The fall of the loss that the quadratic predicts for a step.
     pub fn gain(&self, step: &Col<f64>) -> f64 {
         let below = |j: usize| self.curvature.col(j).get(j + 1..).transpose() * step.get(j + 1..);
-        (0..step.nrows()).map(|j| step[j] * (2.0 * (self.descent[j] - below(j)) - self.curvature[(j, j)] * step[j])).sum()
+        (0..step.nrows())
+            .map(|j| step[j] * (2.0 * (self.descent[j] - below(j)) - self.curvature[(j, j)] * step[j]))
+            .sum()
     }
 
     /// The quadratic of one output, and the coefficients of each Jacobian column's projection on the basis.
-    pub fn of_output<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, output: usize, project: bool) -> Watched<(Self, Mat<f64>)> {
+    pub fn of_output<P: Partition>(
+        problem: &Problem<'_>,
+        solved: &Solved<P>,
+        output: usize,
+        project: bool,
+    ) -> Watched<(Self, Mat<f64>)> {
         let system = &solved.systems[output];
         let (terms, params) = (solved.net.n_terms(), solved.net.partition.n_params());
         let mut gram = Self::gram(problem, solved, output, None)?;
@@ -60,7 +67,8 @@ impl Linearised {
         slope -= system.ridge.as_diagonal() * ColRef::from_slice(&solved.net.coefficients(output));
         system.factor().whiten(cross.as_mut());
         let mut complement = gram.subcols(terms, params + 1).to_owned();
-        (0..params).for_each(|parameter| complement[(parameter, parameter)] *= 1.0 + crate::knob("SFLOOR", 3e-15));
+        // This covers the rounding error of the subtraction.
+        (0..params).for_each(|parameter| complement[(parameter, parameter)] *= 1.0 + 3e-15);
         add_lower_gram(complement.as_mut(), cross.as_ref(), -1.0);
         let descent = complement.row(params).subcols(0, params).transpose().to_owned();
         complement.truncate(params, params);
@@ -72,7 +80,12 @@ impl Linearised {
     }
 
     /// The rows of the Gram matrix of `[A | J − A · projection | r]` that follow the basis `A`.
-    fn gram<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, output: usize, projection: Option<MatRef<'_, f64>>) -> Watched<Mat<f64>> {
+    fn gram<P: Partition>(
+        problem: &Problem<'_>,
+        solved: &Solved<P>,
+        output: usize,
+        projection: Option<MatRef<'_, f64>>,
+    ) -> Watched<Mat<f64>> {
         let net = &solved.net;
         let (terms, params) = (net.n_terms(), net.partition.n_params());
         let coefficients = net.coefficients(output);
@@ -85,7 +98,6 @@ impl Linearised {
             design.add_gram(terms, gram.as_mut());
         };
         let start = || Mat::zeros(params + 1, terms + params + 1);
-        crate::count(problem.rows.len() * params * (2 * terms + params));
         problem.pass(net, (params + 1, (terms + params) * (params + 16)), start, visit, sum_of)
     }
 }

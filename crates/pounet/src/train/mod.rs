@@ -3,6 +3,7 @@
 //! Every pass works on one block of rows at a time, so its memory does not grow with the rows.
 
 mod design;
+mod factor;
 mod leverage;
 mod linear;
 mod linearised;
@@ -15,13 +16,12 @@ mod tests;
 mod varpro;
 mod watch;
 
-pub(crate) use design::Problem;
+pub(crate) use design::{Problem, correlations};
 pub(crate) use leverage::Influence;
 pub(crate) use linear::{Solved, solve};
 pub(crate) use prune::{Pruning, prune};
 pub(crate) use ridge::{challenge, evidence, relax};
 pub(crate) use rows::{Row, Rows};
 pub(crate) use varpro::{INITIAL_DAMPING, descend};
+pub(crate) use watch::{Callback, GoOn, Watch, Watched};
 pub use watch::{Control, Progress};
-pub(crate) use watch::{Callback, Watch, Watched};
-pub(crate) use design::correlations;

@@ -23,11 +23,17 @@ pub(crate) struct Pruning {
 }
 
 /// The net without its least useful terms, if it has any to spare.
-pub(crate) fn prune<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, pruning: &Pruning) -> Watched<Option<Solved<P>>> {
+pub(crate) fn prune<P: Partition>(
+    problem: &Problem<'_>,
+    solved: &Solved<P>,
+    pruning: &Pruning,
+) -> Watched<Option<Solved<P>>> {
     let net = &solved.net;
     let mut parents: Vec<Vec<usize>> = Vec::new();
     for (polynomial, span) in net.polynomials.iter().zip(net.spans()) {
-        let positions = |term: &Vec<u8>| terms::parents(term).filter_map(|parent| Some(span.start + polynomial.terms.position(&parent)?)).collect();
+        let positions = |term: &Vec<u8>| {
+            terms::parents(term).filter_map(|parent| Some(span.start + polynomial.terms.position(&parent)?)).collect()
+        };
         parents.extend(polynomial.terms.list().iter().map(positions));
     }
     let mut children = vec![0; parents.len()];
@@ -40,9 +46,14 @@ pub(crate) fn prune<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, pru
         (problem.go_on)()?;
         // A cell keeps its constant, and a term stays while a higher one is built on it.
         let removable = (0..kept.len()).filter(|&term| kept[term] && children[term] == 0 && !parents[term].is_empty());
-        let costs = removable.map(|term| (term, eliminations.iter().map(|elimination| elimination.cost(term)).sum::<f64>()));
+        let costs =
+            removable.map(|term| (term, eliminations.iter().map(|elimination| elimination.cost(term)).sum::<f64>()));
         let cheapest = costs.min_by(|a, b| a.1.total_cmp(&b.1));
-        let Some((term, cost)) = cheapest.filter(|&(_, cost)| cost < pruning.threshold.min(budget) || remaining > pruning.max_terms) else { break };
+        let Some((term, cost)) =
+            cheapest.filter(|&(_, cost)| cost < pruning.threshold.min(budget) || remaining > pruning.max_terms)
+        else {
+            break;
+        };
         eliminations.iter_mut().for_each(|elimination| elimination.remove(term));
         parents[term].iter().for_each(|&parent| children[parent] -= 1);
         kept[term] = false;
@@ -53,11 +64,17 @@ pub(crate) fn prune<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, pru
         return Ok(None);
     }
     let polynomials = net.polynomials.iter().zip(net.spans()).map(|(polynomial, span)| {
-        let list = polynomial.terms.list().iter().zip(&kept[span]).filter(|(_, kept)| **kept).map(|(term, _)| term.clone());
+        let list =
+            polynomial.terms.list().iter().zip(&kept[span]).filter(|(_, kept)| **kept).map(|(term, _)| term.clone());
         polynomial.with_terms(Terms::from_closed(list.collect()))
     });
     let equations = solved.equations.restricted(&(0..kept.len()).filter(|&term| kept[term]).collect::<Vec<_>>());
-    solve_equations(problem, Net { partition: net.partition.clone(), polynomials: polynomials.collect() }, &Arc::new(equations)).map(Some)
+    solve_equations(
+        problem,
+        Net { partition: net.partition.clone(), polynomials: polynomials.collect() },
+        &Arc::new(equations),
+    )
+    .map(Some)
 }
 
 /// The inverse `H` of one system's matrix as terms are removed, and the outputs that use it.
@@ -88,7 +105,8 @@ impl<'a> Elimination<'a> {
     }
 
     fn cost(&self, term: usize) -> f64 {
-        self.coefficients.iter().map(|coefficients| coefficients[term].powi(2)).sum::<f64>() / self.diagonal[term].max(f64::MIN_POSITIVE)
+        self.coefficients.iter().map(|coefficients| coefficients[term].powi(2)).sum::<f64>()
+            / self.diagonal[term].max(f64::MIN_POSITIVE)
     }
 
     fn remove(&mut self, term: usize) {

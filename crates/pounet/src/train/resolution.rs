@@ -12,31 +12,34 @@ use super::rows::Rows;
 use crate::kernels::{BLOCK, Block};
 use crate::partition::Partition;
 
+const SHARPEST: f64 = 2.0;
+/// The most rows on each side of a boundary that its sharpness is measured on.
+const MOST_ANCHORS: usize = 8;
+
 /// A boundary's sharpness: over the rows nearest to it, the mean log ratio of the two weights.
 pub(super) struct Boundary {
     /// How far the sharpness is above what is allowed.
-    pub excess: f64,
+    excess: f64,
     /// Its derivative in the partition's parameters.
     pub slope: Col<f64>,
 }
 
 impl Boundary {
-    /// The square of this is added to the joint loss after a step.
-    pub fn violation(&self, step: &Col<f64>) -> f64 {
-        (self.excess + self.slope.transpose() * step).max(0.0)
+    /// Where this is positive, its square is added to the joint loss.
+    pub fn excess_after(&self, step: &Col<f64>) -> f64 {
+        self.excess + self.slope.transpose() * step
     }
 }
 
 /// The boundaries that are at or near their limit.
 pub(super) fn sharp_boundaries(partition: &impl Partition, rows: &Rows) -> Vec<Boundary> {
-    let allowed = crate::knob("GAP", 2.0);
     let sides = nearest_rows(partition, rows);
     let mut boundaries = Vec::new();
     for (&(a, b), near) in sides.iter().filter(|((a, b), _)| a < b) {
         let Some(far) = sides.get(&(b, a)) else { continue };
         let mean = |side: &[(f64, usize)]| side.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>() / side.len() as f64;
-        let excess = 0.5 * (mean(near) + mean(far)) - allowed;
-        if excess > -0.7 * allowed {
+        let excess = 0.5 * (mean(near) + mean(far)) - SHARPEST;
+        if excess > -0.7 * SHARPEST {
             boundaries.push(Boundary { excess, slope: sharpness_slope(partition, rows, [(a, b, near), (b, a, far)]) });
         }
     }
@@ -49,7 +52,7 @@ type Side = Vec<(f64, usize)>;
 /// For each cell and runner-up, the rows where the two weights are closest.
 fn nearest_rows(partition: &impl Partition, rows: &Rows) -> BTreeMap<(usize, usize), Side> {
     // As many as it takes to place a curved boundary.
-    let keep = (partition.n_params() / partition.cells()).min(crate::knob("KEEP", 8.0) as usize);
+    let keep = (partition.n_params() / partition.cells()).min(MOST_ANCHORS);
     let mut sides: BTreeMap<_, Side> = BTreeMap::new();
     let mut weights = Block::zeros(partition.cells());
     for block in 0..rows.blocks() {
@@ -78,7 +81,9 @@ fn nearest_rows(partition: &impl Partition, rows: &Rows) -> BTreeMap<(usize, usi
 fn sharpness_slope(partition: &impl Partition, rows: &Rows, sides: [(usize, usize, &Side); 2]) -> Col<f64> {
     let (mut u, mut pulls) = (Block::zeros(rows.inputs()), Block::zeros(partition.cells()));
     let mut active = vec![false; partition.cells()];
-    let anchors = sides.into_iter().flat_map(|(own, other, side)| side.iter().map(move |&(_, row)| (own, other, row, 0.5 / side.len() as f64)));
+    let anchors = sides
+        .into_iter()
+        .flat_map(|(own, other, side)| side.iter().map(move |&(_, row)| (own, other, row, 0.5 / side.len() as f64)));
     for (slot, (own, other, row, share)) in anchors.enumerate() {
         u.iter_mut().enumerate().for_each(|(input, column)| column[slot] = rows.u(row, input));
         (pulls[own][slot], pulls[other][slot], active[own]) = (share, -share, true);

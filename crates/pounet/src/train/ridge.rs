@@ -1,46 +1,52 @@
 //! Chooses the strength of the penalty on coefficients from the data.
 
 use super::design::Problem;
-use super::linear::{Solved, solve_equations};
+use super::linear::{Solved, WEAKEST_RIDGE, solve_equations};
 use super::watch::Watched;
 use crate::partition::Partition;
 
-/// The variance of one output's residuals, and the strength that makes them and the coefficients
-/// equally likely (MacKay's evidence rule).
-pub(crate) fn evidence<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, output: usize) -> (f64, f64) {
-    let spare = (1.0 - solved.net.unknowns() as f64 / problem.rows.len() as f64).max(0.05) * problem.rows.weights().sum::<f64>();
-    let variance = ((solved.loss[output] - solved.penalty(output)) / spare).max(1e-34);
-    let precision = (solved.net.n_terms() as f64 / solved.roughness(output)).min(crate::knob("RMAX", 1.0));
-    (variance, crate::knob("RIDGE", 1.0) * variance * precision)
+/// A penalty that is less than this many times too strong is not worth another solve.
+const STALE: f64 = 30.0;
+
+/// What one output's fit says of its residuals and its coefficients.
+pub(crate) struct Evidence {
+    variance: f64,
+    /// The ratio of the two variances, which is the likeliest strength (MacKay 1992).
+    pub ridge: f64,
 }
 
-/// A penalty that is far too strong leaves large residuals, which seem to bear it out. This tries a
-/// much weaker one, and keeps it for the outputs where that shows so.
-pub(crate) fn challenge<P: Partition>(problem: &mut Problem<'_>, solved: Solved<P>) -> Watched<Solved<P>> {
-    let weak = Problem { ridge: problem.ridge.iter().map(|ridge| 1e-8 * ridge).collect(), ..problem.clone() };
-    let rival = solve_equations(&weak, solved.net.clone(), &solved.equations)?;
-    let before = problem.ridge.clone();
-    for (output, weak) in weak.ridge.iter().enumerate() {
-        let (variance, ridge) = evidence(problem, &rival, output);
-        if crate::knob("CHAL", 4.0) * variance < evidence(problem, &solved, output).0 {
-            problem.variance[output] = problem.variance[output].min(variance);
-            problem.ridge[output] = problem.ridge[output].min(ridge.max(*weak));
-        }
-    }
-    if problem.ridge == before { Ok(solved) } else { solve_equations(problem, solved.net, &solved.equations) }
+pub(crate) fn evidence<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, output: usize) -> Evidence {
+    let spare = (1.0 - solved.net.unknowns() as f64 / problem.rows.len() as f64).max(0.05)
+        * problem.rows.weights().sum::<f64>();
+    let variance = ((solved.loss[output] - solved.penalty(output)) / spare).max(1e-34);
+    let precision = (solved.net.n_terms() as f64 / solved.roughness(output)).min(1.0);
+    Evidence { variance, ridge: (variance * precision).max(WEAKEST_RIDGE) }
 }
 
 /// Solves again for as long as the residuals call for a much weaker penalty.
 pub(crate) fn relax<P: Partition>(problem: &mut Problem<'_>, mut solved: Solved<P>) -> Watched<Solved<P>> {
     loop {
-        let wanted: Vec<_> = (0..problem.ridge.len()).map(|output| evidence(problem, &solved, output)).collect();
-        if !wanted.iter().zip(&problem.ridge).any(|((_, wanted), ridge)| crate::knob("STALE", 30.0) * wanted.max(1e-40) < *ridge) {
+        let wanted: Vec<f64> =
+            (0..problem.ridge.len()).map(|output| evidence(problem, &solved, output).ridge).collect();
+        if !wanted.iter().zip(&problem.ridge).any(|(wanted, ridge)| STALE * wanted < *ridge) {
             return Ok(solved);
         }
-        for (output, (variance, ridge)) in wanted.into_iter().enumerate() {
-            problem.variance[output] = problem.variance[output].min(variance);
-            problem.ridge[output] = problem.ridge[output].min(ridge);
-        }
+        problem.ridge.iter_mut().zip(wanted).for_each(|(ridge, wanted)| *ridge = ridge.min(wanted));
         solved = solve_equations(problem, solved.net, &solved.equations)?;
     }
+}
+
+/// A penalty that is far too strong leaves large residuals, which seem to bear it out. This tries a
+/// much weaker one, and keeps it for the outputs whose residuals then halve.
+pub(crate) fn challenge<P: Partition>(problem: &mut Problem<'_>, solved: Solved<P>) -> Watched<Solved<P>> {
+    let weak = Problem { ridge: problem.ridge.iter().map(|ridge| 1e-8 * ridge).collect(), ..problem.clone() };
+    let rival = solve_equations(&weak, solved.net.clone(), &solved.equations)?;
+    let before = problem.ridge.clone();
+    for (output, weak) in weak.ridge.iter().enumerate() {
+        let Evidence { variance, ridge } = evidence(problem, &rival, output);
+        if 4.0 * variance < evidence(problem, &solved, output).variance {
+            problem.ridge[output] = problem.ridge[output].min(ridge.max(*weak));
+        }
+    }
+    if problem.ridge == before { Ok(solved) } else { solve_equations(problem, solved.net, &solved.equations) }
 }

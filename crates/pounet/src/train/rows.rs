@@ -87,6 +87,10 @@ impl Rows {
         self.block(row / BLOCK).u[input][row % BLOCK]
     }
 
+    pub fn weight(&self, row: usize) -> f64 {
+        self.block(row / BLOCK).root_weight[row % BLOCK].powi(2)
+    }
+
     pub fn weights(&self) -> impl Iterator<Item = f64> {
         (0..self.blocks()).flat_map(|block| self.block(block).root_weight).take(self.len).map(|root| root * root)
     }
@@ -95,18 +99,27 @@ impl Rows {
     pub fn residuals(&self, evaluator: &Evaluator) -> Vec<Vec<f64>> {
         let mut blocks = Block::zeros(self.blocks() * self.outputs);
         blocks.par_chunks_mut(16 * self.outputs).enumerate().for_each(|(task, blocks)| {
-            let mut blocks = (16 * task..).map(|index| self.block(index.min(self.blocks() - 1))).zip(blocks.chunks_mut(self.outputs));
+            let mut blocks = (16 * task..)
+                .map(|index| self.block(index.min(self.blocks() - 1)))
+                .zip(blocks.chunks_mut(self.outputs));
             let mut pending: (&[Column], &mut [Column]) = (&[], &mut []);
-            evaluator.blocks(Quantity::Value, &mut Block::zeros(self.inputs), &mut Block::zeros(self.outputs), &mut |u, values| {
-                for ((y, residual), value) in pending.0.iter().zip(&mut *pending.1).zip(values) {
-                    *residual = std::array::from_fn(|row| y[row] - value[row]);
-                }
-                let Some((block, residuals)) = blocks.next() else { return false };
-                u.copy_from_slice(block.u);
-                pending = (block.y, residuals);
-                true
-            });
+            evaluator.blocks(
+                Quantity::Value,
+                &mut Block::zeros(self.inputs),
+                &mut Block::zeros(self.outputs),
+                &mut |u, values| {
+                    for ((y, residual), value) in pending.0.iter().zip(&mut *pending.1).zip(values) {
+                        *residual = std::array::from_fn(|row| y[row] - value[row]);
+                    }
+                    let Some((block, residuals)) = blocks.next() else { return false };
+                    u.copy_from_slice(block.u);
+                    pending = (block.y, residuals);
+                    true
+                },
+            );
         });
-        (0..self.outputs).map(|output| blocks[output..].iter().step_by(self.outputs).flatten().copied().take(self.len).collect()).collect()
+        (0..self.outputs)
+            .map(|output| blocks[output..].iter().step_by(self.outputs).flatten().copied().take(self.len).collect())
+            .collect()
     }
 }

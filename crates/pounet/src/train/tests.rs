@@ -25,11 +25,23 @@ fn rough_rows() -> Rows {
 }
 
 fn problem(rows: &Rows) -> Problem<'_> {
-    Problem { rows, variance: vec![1e-20; 2], ridge: vec![1e-30; 2], ceiling: 1.0, enough: vec![1e-22; 2], precise: false, go_on: &|| Ok(()) }
+    static WORK: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
+    Problem {
+        rows,
+        work: &WORK,
+        ridge: vec![1e-30; 2],
+        ceiling: 1.0,
+        enough: vec![1e-22; 2],
+        precise: false,
+        go_on: &|| Ok(()),
+    }
 }
 
 fn moved(net: &Net<Rbf>, step: &Col<f64>) -> Net<Rbf> {
-    Net { partition: net.partition.stepped(&step.iter().copied().collect::<Vec<_>>()), polynomials: net.polynomials.clone() }
+    Net {
+        partition: net.partition.stepped(&step.iter().copied().collect::<Vec<_>>()),
+        polynomials: net.polynomials.clone(),
+    }
 }
 
 fn small_step(net: &Net<Rbf>, size: f64) -> Col<f64> {
@@ -39,7 +51,9 @@ fn small_step(net: &Net<Rbf>, size: f64) -> Col<f64> {
 #[test]
 fn the_gradient_is_exact_at_any_residual() {
     let rows = rough_rows();
-    for (metric, precise) in [(Metric::Scalar, false), (Metric::Axis, false), (Metric::Full, false), (Metric::Full, true)] {
+    for (metric, precise) in
+        [(Metric::Scalar, false), (Metric::Axis, false), (Metric::Full, false), (Metric::Full, true)]
+    {
         let problem = Problem { precise, ..problem(&rows) };
         let solved = solve(&problem, random_net(2, 3, 2, metric, 1)).unwrap();
         let step = small_step(&solved.net, 1e-5);
@@ -55,7 +69,8 @@ fn the_curvature_is_exact_at_zero_residual() {
     let rows = rows_of(|output, u| naive_value(&net, output, u));
     for precise in [false, true] {
         let (problem, step) = (Problem { precise, ..problem(&rows) }, small_step(&net, 1e-4));
-        let predicted = -Linearised::new(&problem, &solve(&problem, net.clone()).unwrap(), &[1.0, 1.0]).unwrap().gain(&step);
+        let predicted =
+            -Linearised::new(&problem, &solve(&problem, net.clone()).unwrap(), &[1.0, 1.0]).unwrap().gain(&step);
         assert!((solve(&problem, moved(&net, &step)).unwrap().loss.iter().sum::<f64>() / predicted - 1.0).abs() < 1e-2);
     }
 }
@@ -72,16 +87,23 @@ fn descent_recovers_a_net_from_nearby() {
 #[test]
 fn influence_predicts_the_errors_of_rows_left_out() {
     let (rows, net) = (rough_rows(), random_net(2, 1, 4, Metric::Full, 4));
-    let (solved, roots) = (solve(&problem(&rows), net.clone()).unwrap(), rows.weights().map(f64::sqrt).collect::<Vec<_>>());
+    let (solved, roots) =
+        (solve(&problem(&rows), net.clone()).unwrap(), rows.weights().map(f64::sqrt).collect::<Vec<_>>());
     let residuals = rows.residuals(&Evaluator::new(solved.net.clone()));
     for group in [7..8, 190..196, 100..300].map(Vec::from_iter) {
-        let others = rows.select(&(0..rows.len()).filter(|row| !group.contains(row)).map(|row| (row, 1.0)).collect::<Vec<_>>());
+        let others =
+            rows.select(&(0..rows.len()).filter(|row| !group.contains(row)).map(|row| (row, 1.0)).collect::<Vec<_>>());
         let expected = rows.residuals(&Evaluator::new(solve(&problem(&others), net.clone()).unwrap().net));
         let check = |output: usize, influence: &Influence| {
-            let predicted = influence.without_group(&group, &group.iter().map(|&row| roots[row] * residuals[output][row]).collect()).0;
+            let predicted = influence
+                .without_group(&group, &group.iter().map(|&row| roots[row] * residuals[output][row]).collect())
+                .0;
             for (&row, predicted) in group.iter().zip(predicted.iter()) {
                 assert!((predicted / roots[row] - expected[output][row]).abs() < 1e-7);
-                assert!(group.len() > 1 || (residuals[output][row] / influence.independence(row) - expected[output][row]).abs() < 1e-9);
+                assert!(
+                    group.len() > 1
+                        || (residuals[output][row] / influence.independence(row) - expected[output][row]).abs() < 1e-9
+                );
             }
             Ok(())
         };
@@ -95,6 +117,7 @@ fn pruning_keeps_exactly_the_terms_that_are_needed() {
     let mut net = random_net(2, 1, 1, Metric::Full, 5);
     net.polynomials[0] = net.polynomials[0].with_terms(crate::polynomial::Terms::total_degree(5, &[5, 5]));
     let solved = solve(&problem(&rows), net).unwrap();
-    let pruned = prune(&problem(&rows), &solved, &Pruning { threshold: 0.1, budget: 1.0, max_terms: 99 }).unwrap().unwrap();
+    let pruned =
+        prune(&problem(&rows), &solved, &Pruning { threshold: 0.1, budget: 1.0, max_terms: 99 }).unwrap().unwrap();
     assert_eq!(pruned.net.polynomials[0].terms.list(), [[0, 0], [0, 1], [1, 0], [2, 0]]);
 }

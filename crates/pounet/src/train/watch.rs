@@ -27,7 +27,11 @@ pub struct Progress {
 impl Progress {
     /// How far the error has come toward the tolerance, in digits, from 0 to 1.
     pub fn fraction(&self) -> f64 {
-        if self.error <= self.tolerance { 1.0 } else { ((self.start / self.error).ln() / (self.start / self.tolerance).ln()).clamp(0.0, 1.0) }
+        if self.error <= self.tolerance {
+            1.0
+        } else {
+            ((self.start / self.error).ln() / (self.start / self.tolerance).ln()).clamp(0.0, 1.0)
+        }
     }
 }
 
@@ -42,6 +46,9 @@ pub enum Control {
 
 /// The result of work that may be cut short.
 pub(crate) type Watched<T> = Result<T, StopReason>;
+
+/// Asked between blocks of rows whether to go on.
+pub(crate) type GoOn<'a> = &'a (dyn Fn() -> Watched<()> + Sync);
 
 pub(crate) type Callback<'a> = &'a mut (dyn FnMut(&Progress) -> Control + Send);
 
@@ -60,7 +67,11 @@ struct Listener<'a> {
 
 impl<'a> Watch<'a> {
     pub fn new(deadline: Option<Instant>, callback: Option<Callback<'a>>) -> Self {
-        Self { deadline, halted: OnceLock::new(), listener: Mutex::new(Listener { callback, progress: None, next_call: Instant::now() }) }
+        Self {
+            deadline,
+            halted: OnceLock::new(),
+            listener: Mutex::new(Listener { callback, progress: None, next_call: Instant::now() }),
+        }
     }
 
     /// Sets what the callback is told from now on.
