@@ -10,10 +10,10 @@ from statistics import median
 from typing import Any
 
 import treeweave
-from functions import HEADLINE, Array, relative_l2
-from measure import print_head, print_row, timed
 
 import pounet
+from functions import HEADLINE, Array, relative_l2
+from measure import print_head, print_row, timed
 
 
 def cheapest_tree(function: Callable[..., Array], points: Array, truth: Array, error: float) -> Any:
@@ -40,7 +40,14 @@ def one_point_seconds(model: Callable[[Any], Any], points: Any) -> float:
 
 
 def evaluation() -> None:
-    columns = ["batch, Python", "treeweave", "batch, Rust", "share of peak", "one point, Rust", "one point, Python"]
+    columns = [
+        "batch, Python",
+        "treeweave",
+        "batch, Rust",
+        "share of peak",
+        "one point, Rust",
+        "one point, Python",
+    ]
     print_head(f"Nanoseconds a point ({pounet.instruction_set()}): medians of 9 seeds", "case", *columns)
     for case in HEADLINE:
         points, truth = case.sample(10**6, 10**6)

@@ -54,7 +54,10 @@ def _stretched(unit: tuple[Array, ...], low: list[float], high: list[float]) -> 
 
 
 def borehole(*unit: Array) -> Array:
-    low, high = [0.05, 100, 63070, 990, 63.1, 700, 1120, 9855], [0.15, 5e4, 115600, 1110, 116, 820, 1680, 12045]
+    low, high = (
+        [0.05, 100, 63070, 990, 63.1, 700, 1120, 9855],
+        [0.15, 5e4, 115600, 1110, 116, 820, 1680, 12045],
+    )
     rw, r, tu, hu, tl, hl, length, kw = _stretched(unit, low, high)
     log = np.log(r / rw)
     return 2 * np.pi * tu * (hu - hl) / (log * (1 + 2 * length * tu / (log * rw**2 * kw) + tu / tl))

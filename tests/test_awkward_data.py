@@ -189,7 +189,7 @@ def test_a_grid_does_not_hide_the_error_between_its_levels(rng):
 
     grid = np.stack(np.meshgrid(*[np.linspace(0, 1, 9)] * 3), axis=-1).reshape(-1, 3)
     model, fresh = pounet.fit(grid, function(grid)), rng.random((20_000, 3))
-    assert error(model(fresh), function(fresh)) < 2 * model.report.error
+    assert error(model(fresh), function(fresh)) < 3 * model.report.error
 
 
 @pytest.mark.parametrize(

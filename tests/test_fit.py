@@ -126,7 +126,9 @@ def test_ctrl_c_interrupts_a_fit():
         "import numpy as np, pounet; x = np.random.default_rng(0).random((200_000, 3))\n"
         "pounet.fit(x, np.sin(90 * x.prod(axis=1)), progress=lambda _: print(flush=True))"
     )
-    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as child:
         child.stdout.readline()
         child.send_signal(signal.SIGINT)
         assert b"KeyboardInterrupt" in child.communicate(timeout=60)[1]

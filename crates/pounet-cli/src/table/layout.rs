@@ -64,7 +64,7 @@ impl Layout {
         let mut notices = Vec::new();
         let line = |record: &Record| line_at(text, record.offset);
         let mut body = header.map_or(first_row, |header| header + 1);
-        if header.is_some() && body < first_row && holds_text(records[body]) && looks_like_units(records[body]) {
+        if header.is_some() && body < first_row && records[body].cells().all(|cell| cell == "1" || !is_number(cell)) {
             notices.push(format!("line {} is taken as units", line(records[body])));
             body += 1;
         }
@@ -143,15 +143,15 @@ fn is_number(cell: &str) -> bool {
     number::parse(cell).is_some()
 }
 
-/// Units hold no number but 1, and are short or in brackets.
+/// Whether every cell is short or in brackets, as units are and names seldom.
 fn looks_like_units(record: &Record) -> bool {
-    record
-        .cells()
-        .all(|cell| cell.starts_with(['[', '(']) || cell == "1" || (cell.chars().count() <= 8 && !is_number(cell)))
+    record.cells().all(|cell| cell.starts_with(['[', '(']) || cell.chars().count() <= 8)
 }
 
+/// Whether two names differ only in letter case and in what separates their words.
 pub fn same_name(a: &str, b: &str) -> bool {
-    a.trim().to_lowercase() == b.trim().to_lowercase()
+    let plain = |name: &str| name.to_lowercase().replace([' ', '_'], "");
+    plain(a) == plain(b)
 }
 
 /// The line, counted from one, of the first text at or after an offset.

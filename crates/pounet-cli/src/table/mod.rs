@@ -79,7 +79,7 @@ impl Table {
         self.named_columns().map(|column| format!("{:?}", self.name(column))).collect::<Vec<_>>().join(", ")
     }
 
-    /// The column of each name: the one spelt so, or else the one that differs only in letter case.
+    /// The column of each name: the one spelt so, or else the one that differs only in case and spacing.
     pub fn find_all(&self, names: &[impl AsRef<str>]) -> Result<Vec<usize>> {
         let find = |name: &str| {
             let matching = |same: &dyn Fn(&str) -> bool| {

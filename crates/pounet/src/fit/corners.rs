@@ -101,13 +101,14 @@ impl Corners {
     }
 
     /// The standard error at each probe, given its leverage and the variance at each row.
+    /// Leverage counts extra, because misfit grows faster beyond the rows than noise would.
     pub fn uncertainties(&self, leverages: &[f64], variance: impl Fn(usize) -> f64) -> Vec<f64> {
         let nearby = |corner: &Corner| {
             corner.neighbours.iter().map(|&row| variance(row)).sum::<f64>() / corner.neighbours.len() as f64
         };
         self.of_each_probe()
             .zip(leverages)
-            .map(|(corner, leverage)| (nearby(corner) * (1.0 + leverage)).sqrt())
+            .map(|(corner, leverage)| (nearby(corner) * (1.0 + 2.5 * leverage)).sqrt())
             .collect()
     }
 

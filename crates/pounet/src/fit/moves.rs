@@ -146,13 +146,16 @@ impl<'a> Outset<'a> {
     fn doubled(&self, net: &Net<Rbf>, extents: &[Extent], squares: &[f64]) -> Option<Net<Rbf>> {
         let (plan, rows) = (self.trainer.plan, &self.trainer.rows);
         // Past these degrees, a cell's basis is too ill-conditioned to be worth raising.
-        let high_degree = if net.inputs() > 1 && net.cells() == 1 { 40 } else { 20 };
+        let high_degree = if net.inputs() > 1 && net.cells() == 1 { 40 } else { 14 };
         let grown = if self.room(net) >= net.cells() && (plan.degree.is_some() || net.degree() >= high_degree) {
             split(net, extents, &worst_cells(extents, 4.0, 0.99, usize::MAX), Cut::Crisp, rows, squares)
         } else if plan.degree.is_none() {
             let mut wider = (1..64).map_while(|layers| enrich::candidates(net, extents, &plan.caps, layers));
             let first = wider.next()?;
-            wider.take_while(|wider| wider.n_terms() <= 2 * net.n_terms() + 20).last().unwrap_or(first)
+            wider
+                .take_while(|wider| wider.n_terms() <= 2 * net.n_terms() + 20 && wider.degree() <= high_degree)
+                .last()
+                .unwrap_or(first)
         } else {
             return None;
         };

@@ -13,6 +13,8 @@ use crate::kernels::{BLOCK, Block};
 use crate::partition::Partition;
 
 const SHARPEST: f64 = 2.0;
+/// A cell nearly shares a row if its weight there is this much of the largest.
+const SHARING: f64 = 0.25;
 /// The most rows on each side of a boundary that its sharpness is measured on.
 const MOST_ANCHORS: usize = 8;
 
@@ -34,11 +36,20 @@ impl Boundary {
 /// The boundaries that are at or near their limit.
 pub(super) fn sharp_boundaries(partition: &impl Partition, rows: &Rows) -> Vec<Boundary> {
     let sides = nearest_rows(partition, rows);
+    let softest = |cell: usize| {
+        sides
+            .range((cell, 0)..(cell + 1, 0))
+            .min_by(|a, b| a.1.sharpness().total_cmp(&b.1.sharpness()))
+            .map(|(&(_, rival), _)| rival)
+    };
     let mut boundaries = Vec::new();
     for (&(a, b), near) in sides.iter().filter(|((a, b), _)| a < b) {
         let Some(far) = sides.get(&(b, a)) else { continue };
-        let mean = |side: &[(f64, usize)]| side.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>() / side.len() as f64;
-        let excess = 0.5 * (mean(near) + mean(far)) - SHARPEST;
+        // Other pairs have a third cell between them, and need no overlap of their own.
+        if !(near.runner_up && far.runner_up) && softest(a) != Some(b) && softest(b) != Some(a) {
+            continue;
+        }
+        let excess = 0.5 * (near.sharpness() + far.sharpness()) - SHARPEST;
         if excess > -0.7 * SHARPEST {
             boundaries.push(Boundary { excess, slope: sharpness_slope(partition, rows, [(a, b, near), (b, a, far)]) });
         }
@@ -46,10 +57,23 @@ pub(super) fn sharp_boundaries(partition: &impl Partition, rows: &Rows) -> Vec<B
     boundaries
 }
 
-/// Ratios of two weights, each with its row, the least first.
-type Side = Vec<(f64, usize)>;
+/// The rows on one side of a boundary that are nearest to it.
+#[derive(Default)]
+struct Side {
+    /// Ratios of the two weights, each with its row, the least first.
+    anchors: Vec<(f64, usize)>,
+    /// Whether the cell on the other side is the second heaviest at any row.
+    runner_up: bool,
+}
 
-/// For each cell and runner-up, the rows where the two weights are closest.
+impl Side {
+    fn sharpness(&self) -> f64 {
+        self.anchors.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>() / self.anchors.len() as f64
+    }
+}
+
+/// For each cell and rival, the rows that the cell rules where the two weights are closest. A row's
+/// rivals are the cells that nearly share it, and the heaviest of those that do not.
 fn nearest_rows(partition: &impl Partition, rows: &Rows) -> BTreeMap<(usize, usize), Side> {
     // As many as it takes to place a curved boundary.
     let keep = (partition.n_params() / partition.cells()).min(MOST_ANCHORS);
@@ -57,21 +81,21 @@ fn nearest_rows(partition: &impl Partition, rows: &Rows) -> BTreeMap<(usize, usi
     let mut weights = Block::zeros(partition.cells());
     for block in 0..rows.blocks() {
         partition.weights(rows.block(block).u, &mut weights);
-        let (mut first, mut second) = ([(0.0, 0); BLOCK], [(0.0, 0); BLOCK]);
-        for (cell, column) in weights.iter().enumerate() {
-            for (row, &weight) in column.iter().enumerate() {
-                if weight > first[row].0 {
-                    (first[row], second[row]) = ((weight, cell), first[row]);
-                } else if weight > second[row].0 {
-                    second[row] = (weight, cell);
+        for row in 0..BLOCK.min(rows.len() - block * BLOCK) {
+            let cells = || weights.iter().map(|column| column[row]).zip(0..);
+            let heavier = |a: (f64, usize), b: (f64, usize)| if b.0 > a.0 { b } else { a };
+            let (most, ruler) = cells().fold((0.0, 0), heavier);
+            let (_, second) = cells().filter(|&(_, cell)| cell != ruler).fold((0.0, 0), heavier);
+            let (least, _) =
+                cells().filter(|&(weight, _)| weight < SHARING * most).fold((f64::MIN_POSITIVE, 0), heavier);
+            for (weight, rival) in cells().filter(|&(weight, cell)| weight >= least && cell != ruler) {
+                let (side, ratio) = (sides.entry((ruler, rival)).or_default(), most / weight);
+                side.runner_up |= rival == second;
+                let side = &mut side.anchors;
+                if side.len() < keep || ratio < side[keep - 1].0 {
+                    side.insert(side.partition_point(|&(other, _)| other <= ratio), (ratio, block * BLOCK + row));
+                    side.truncate(keep);
                 }
-            }
-        }
-        for row in (0..BLOCK.min(rows.len() - block * BLOCK)).filter(|&row| second[row].0 > 0.0) {
-            let (side, ratio) = (sides.entry((first[row].1, second[row].1)).or_default(), first[row].0 / second[row].0);
-            if side.len() < keep || ratio < side[keep - 1].0 {
-                side.insert(side.partition_point(|&(other, _)| other <= ratio), (ratio, block * BLOCK + row));
-                side.truncate(keep);
             }
         }
     }
@@ -81,9 +105,9 @@ fn nearest_rows(partition: &impl Partition, rows: &Rows) -> BTreeMap<(usize, usi
 fn sharpness_slope(partition: &impl Partition, rows: &Rows, sides: [(usize, usize, &Side); 2]) -> Col<f64> {
     let (mut u, mut pulls) = (Block::zeros(rows.inputs()), Block::zeros(partition.cells()));
     let mut active = vec![false; partition.cells()];
-    let anchors = sides
-        .into_iter()
-        .flat_map(|(own, other, side)| side.iter().map(move |&(_, row)| (own, other, row, 0.5 / side.len() as f64)));
+    let anchors = sides.into_iter().flat_map(|(own, other, Side { anchors: side, .. })| {
+        side.iter().map(move |&(_, row)| (own, other, row, 0.5 / side.len() as f64))
+    });
     for (slot, (own, other, row, share)) in anchors.enumerate() {
         u.iter_mut().enumerate().for_each(|(input, column)| column[slot] = rows.u(row, input));
         (pulls[own][slot], pulls[other][slot], active[own]) = (share, -share, true);
