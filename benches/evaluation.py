@@ -57,7 +57,8 @@ def evaluation() -> None:
         peer = "not run"
         if case.name in ("franke", "front"):
             error = median(relative_l2(model(points), truth) for model in models)
-            peer = f"{1e3 * timed(partial(cheapest_tree(case.function, points, truth, error), points), 15)[1]:.1f}"
+            tree = cheapest_tree(case.function, points, truth, error)
+            peer = f"{1e3 * timed(partial(tree, points), 15)[1]:.1f}"
         print_row([
             case.name,
             f"{1e3 * ours:.1f}",

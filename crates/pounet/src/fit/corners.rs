@@ -17,6 +17,8 @@ const MOST_INPUTS: usize = 6;
 const NEIGHBOURS: usize = 8;
 /// A corner that would hold more rows than this at the mean density is one that the data avoids.
 const MOST_MISSING_ROWS: f64 = 10.0;
+/// A cell with less weight than this at a row is not held in check by it.
+const UNSEEN: f64 = 1e-3;
 
 /// Points in the empty simplex at each corner.
 pub(super) struct Corners {
@@ -112,8 +114,8 @@ impl Corners {
             .collect()
     }
 
-    /// For each output and probe: zero, unless cells rule there that rule at no row nearby. Then it is
-    /// how far the net has moved from the nearest row.
+    /// For each output and probe: zero, unless cells rule there that no row nearby sees. Then it is
+    /// how much further the net has moved from the nearest row than the other rows have.
     pub fn surprises(&self, evaluator: &Evaluator, rows: &Rows) -> Vec<Vec<f64>> {
         let weights_at = |net: &Net<Rbf>, rows: &Rows| {
             let mut weights = Block::zeros(net.cells());
@@ -128,13 +130,13 @@ impl Corners {
             let neighbours = rows.select(&corner.neighbours.iter().map(|&row| (row, 1.0)).collect::<Vec<_>>());
             let at_rows = weights_at(evaluator.net(), &neighbours);
             for probe in index * each..(index + 1) * each {
-                let new_weight = |(probes, rows): (&[f64; BLOCK], &[f64; BLOCK])| {
-                    (probes[probe] - rows[..neighbours.len()].iter().fold(0.0, |most, &weight| weight.max(most)))
-                        .max(0.0)
-                };
-                let novel = at_probes.iter().zip(at_rows.iter()).map(new_weight).sum::<f64>() > 0.5;
+                let unseen = |rows: &[f64; BLOCK]| rows[..neighbours.len()].iter().all(|&weight| weight < UNSEEN);
+                let new_cells = at_probes.iter().zip(at_rows.iter()).filter(|(_, rows)| unseen(rows));
+                let novel = new_cells.map(|(probes, _)| probes[probe]).sum::<f64>() > 0.5;
                 for (surprises, y) in surprises.iter_mut().zip(neighbours.block(0).y) {
-                    surprises[probe] = if novel { (y[0] + surprises[probe]).abs() } else { 0.0 };
+                    let usual = y[..neighbours.len()].iter().fold(0.0, |most, other| (other - y[0]).abs().max(most));
+                    surprises[probe] =
+                        if novel { ((y[0] + surprises[probe]).abs() - 1.5 * usual).max(0.0) } else { 0.0 };
                 }
             }
         }

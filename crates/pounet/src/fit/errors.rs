@@ -19,6 +19,8 @@ pub(super) struct Errors {
     squares: f64,
     /// The sum of the squares of the terms of `squares`.
     fourth_powers: f64,
+    /// The largest term of `squares`.
+    largest_square: f64,
     pub max: f64,
 }
 
@@ -28,7 +30,7 @@ impl Errors {
         let single = |(residual, weight): (&f64, f64)| {
             let max = if residual.is_nan() { f64::INFINITY } else { residual.abs() };
             let squares = weight * max * max;
-            Self { weight, squares, fourth_powers: squares * squares, max }
+            Self { weight, squares, fourth_powers: squares * squares, largest_square: squares, max }
         };
         residuals.iter().zip(weights).map(single).fold(Self::default(), Self::pooled)
     }
@@ -38,12 +40,22 @@ impl Errors {
             weight: self.weight + other.weight,
             squares: self.squares + other.squares,
             fourth_powers: self.fourth_powers + other.fourth_powers,
+            largest_square: self.largest_square.max(other.largest_square),
             max: if other.max > self.max { other.max } else { self.max },
         }
     }
 
     pub fn rms(&self) -> f64 {
         (self.squares / self.weight).sqrt()
+    }
+
+    /// The RMS error of a part of some rows. Its worst row counts only as one among `all` of them, since
+    /// it is chance that the part holds it.
+    pub fn rms_within(&self, all: &Self) -> f64 {
+        if !self.squares.is_finite() {
+            return f64::INFINITY;
+        }
+        ((self.squares - self.largest_square) / self.weight + self.largest_square / all.weight.max(self.weight)).sqrt()
     }
 
     /// How many equal errors would make a sum as uncertain as this one.

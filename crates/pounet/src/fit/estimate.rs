@@ -49,6 +49,7 @@ impl Estimator<'_> {
             at_probes: surprises.next().unwrap_or_default(),
         };
         let mut outputs: Vec<Output> = self.rows.residuals(&evaluator).into_iter().map(start).collect();
+        let resurfaces = outputs.iter().flat_map(|output| &output.at_probes).any(|&surprise| surprise > 0.0);
         let of_sample = |output: &Output| {
             let picked: Vec<f64> = self.sample.sources.iter().map(|&row| output.at_rows[row]).collect();
             Errors::new(&picked, self.sample.rows.weights()).rms()
@@ -83,6 +84,7 @@ impl Estimator<'_> {
                 .collect(),
             squares,
             structure,
+            resurfaces,
             damping: parent.damping,
             capped: false,
         })
@@ -143,8 +145,13 @@ impl Estimator<'_> {
                         .zip(uncertainties)
                         .for_each(|(error, uncertainty)| *error = error.max(uncertainty));
                 }
+                // The last row in a corner is often interpolated and seldom wrong. A cluster of such rows
+                // is a feature that the rows do not resolve.
+                let interpolated =
+                    (0..sources.len()).filter(|&row| influence.independence(row) < INTERPOLATED_ROW).count();
+                let memory = if interpolated <= 2 * sample.inputs() { 0.25 } else { 1.0 };
                 for (row, &source) in sources.iter().enumerate() {
-                    let floor = if influence.independence(row) < INTERPOLATED_ROW { before(row) } else { 0.0 };
+                    let floor = if influence.independence(row) < INTERPOLATED_ROW { memory * before(row) } else { 0.0 };
                     at_rows[source] =
                         (at_rows[source].abs() / influence.independence(row)).max(floor).copysign(at_rows[source]);
                 }

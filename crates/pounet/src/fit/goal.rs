@@ -42,19 +42,24 @@ impl<'a> Goal<'a> {
     }
 
     /// Lower is better: the mean log of the errors, with little credit for passing the goal, plus
-    /// what a net of this size could gain by chance.
+    /// what a net of this size could gain by chance. A fault in a corner counts at once, while it is
+    /// still small beside the error, since later nets would inherit it.
     pub fn demerit(&self, stage: &Stage) -> f64 {
         let unknowns = stage.net.unknowns();
         let log_error = |((errors, at_rows), goal): ((&super::errors::Errors, &f64), &f64)| {
             // The worst row, and the guess between a grid's levels, are too erratic to steer by alone.
             let measure = self.plan.measure(errors).max(1e-100);
-            let steadier = (at_rows.max(0.1 * errors.rms()).max(1e-100) / measure).sqrt();
+            let steadier = (at_rows.max(0.1 * errors.rms()).max(1e-100) / measure).powf(0.7);
             (steadier * measure.hypot(0.5 * goal)).ln()
         };
         let mean = stage.errors.iter().zip(&stage.at_rows).zip(&self.errors).map(log_error).sum::<f64>()
             / self.errors.len() as f64;
         let luck = stage.errors.iter().map(|errors| errors.size_penalty(unknowns)).fold(0.0, f64::max);
-        if self.plan.validate { mean + luck + 0.5 * unknowns as f64 / self.rows as f64 } else { mean }
+        if self.plan.validate {
+            mean + luck + f64::from(u8::from(stage.resurfaces)) + 0.5 * unknowns as f64 / self.rows as f64
+        } else {
+            mean
+        }
     }
 
     /// How much better `to` is than `from`, in natural logs of the error.
@@ -66,6 +71,8 @@ impl<'a> Goal<'a> {
     pub fn rate(&self, from: &Stage, to: &Stage) -> f64 {
         // A partition's parameters cost more than coefficients, to train and to evaluate.
         let size = |stage: &Stage| 1.5 * stage.net.unknowns() as f64 - 0.5 * stage.net.n_terms() as f64 + 10.0;
-        self.gain(from, to) / (size(to) / size(from)).ln().max(0.15)
+        // Overlapping cells of high degree are ill-conditioned, and slow at a single point.
+        let steep = to.net.cells() > 1 && to.net.degree() > from.net.degree().max(11);
+        (if steep { 0.6 } else { 1.0 }) * self.gain(from, to) / (size(to) / size(from)).ln().max(0.15)
     }
 }

@@ -201,7 +201,9 @@ impl<'a> Search<'a> {
         let (goal, current) = (&self.trainer.goal, &self.current);
         // Creeping along a wave one crest at a time must not put off the leap that resolves it.
         let creeps = goal.rate(current, stage) < 0.4 && self.setbacks == 0 && current.structure > 5.0 * STRUCTURED;
-        (goal.gain(current, stage) > PAYS && !creeps) || goal.is_met_by(stage) || !self.complete()
+        (goal.gain(current, stage) > PAYS && !creeps && (current.resurfaces || !stage.resurfaces))
+            || goal.is_met_by(stage)
+            || !self.complete()
     }
 
     /// Every move failed. Chooses a net to go on from, with bolder moves and more rows, or gives up.
@@ -216,8 +218,9 @@ impl<'a> Search<'a> {
             self.rates[0] = f64::INFINITY;
             return Ok(Some((Move::Leap, stage)));
         }
-        let rank =
-            |stage: &Stage| (stage.net.unknowns() <= self.current.net.unknowns(), self.trainer.goal.demerit(stage));
+        let rank = |stage: &Stage| {
+            (stage.resurfaces, stage.net.unknowns() <= self.current.net.unknowns(), self.trainer.goal.demerit(stage))
+        };
         let tried = self.failed.drain(..).filter_map(|(kind, stage)| Some((kind, stage?)));
         let least_bad = tried.reduce(|a, b| if rank(&b.1) < rank(&a.1) { b } else { a });
         self.stuck = least_bad.is_none();

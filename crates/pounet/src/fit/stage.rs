@@ -25,6 +25,8 @@ pub(super) struct Stage {
     pub structure: f64,
     /// For each output, the strength of penalty that its residuals call for.
     pub ridge: Vec<f64>,
+    /// Whether a cell comes up again in an empty corner, and takes the net far from the data there.
+    pub resurfaces: bool,
     pub damping: f64,
     /// Whether the budget cost it terms that were worth keeping.
     pub capped: bool,
@@ -44,6 +46,7 @@ impl Stage {
             squares: Vec::new(),
             structure: 0.0,
             damping: INITIAL_DAMPING,
+            resurfaces: false,
             capped: false,
         }
     }

@@ -155,7 +155,7 @@ fn judge(plan: &Plan, searches: &[(Search<'_>, Option<Rows>)]) -> Candidate {
     let (mut errors, mut share, mut demerit) = (Vec::new(), 0.0f64, 0.0);
     for (output, (judged, own)) in judged.iter().zip(&stage.errors).enumerate() {
         let (scatter, tolerance) = (plan.scatter[output], plan.tolerance[output]);
-        let (rms, max) = (judged.rms().max(own.rms().hypot(scatter)), judged.max.max(own.max));
+        let (rms, max) = (judged.rms_within(own).max(own.rms().hypot(scatter)), judged.max.max(own.max));
         let bound = match plan.norm {
             Norm::Rms if plan.validate => rms.max(judged.pooled(*own).rms_bound()),
             Norm::Rms => rms,

@@ -46,19 +46,27 @@ impl Influence {
             if (0..output).any(alike) {
                 continue;
             }
-            // The inverse of the Cholesky factor of the normal equations in all unknowns.
-            let mut inverse = Mat::zeros(terms + params, terms + params);
-            inverse.get_mut(..terms, ..terms).copy_from(system.factor().inverse());
-            if params > 0 {
-                let (own, projection) = Linearised::of_output(problem, solved, output, true)?;
-                let curvature = joint.as_ref().map_or(own.curvature, |joint| &joint.curvature / emphasis[output]);
-                // Logits are known beforehand to within a few units, which keeps idle parameters out.
-                let prior = 0.1 * solved.loss[output].max(1e-40) / problem.rows.len() as f64;
-                let gates = Factor::new(curvature.as_ref(), |_| prior);
-                inverse.get_mut(terms.., ..terms).copy_from(-(gates.inverse() * projection.transpose()));
-                inverse.get_mut(terms.., terms..).copy_from(gates.inverse());
-            }
-            let mut influence = Self::measure(problem, solved, output, &inverse, in_groups)?;
+            let gates = (params > 0).then(|| Linearised::of_output(problem, solved, output, true)).transpose()?;
+            // Logits are known beforehand to within a few units, which keeps idle parameters out.
+            let mut prior = 0.1 * solved.loss[output].max(1e-40) / problem.rows.len() as f64;
+            let mut factors = [system.factor(), system.factor(), system.factor(), &system.rough].into_iter();
+            let (inverse, mut influence) = loop {
+                // The inverse of the Cholesky factor of the normal equations in all unknowns.
+                let mut inverse = Mat::zeros(terms + params, terms + params);
+                inverse.get_mut(..terms, ..terms).copy_from(factors.next().unwrap_or(&system.rough).inverse());
+                if let Some((own, projection)) = &gates {
+                    let shared = joint.as_ref().map(|joint| &joint.curvature / emphasis[output]);
+                    let gates = Factor::new(shared.as_ref().unwrap_or(&own.curvature).as_ref(), |_| prior);
+                    inverse.get_mut(terms.., ..terms).copy_from(-(gates.inverse() * projection.transpose()));
+                    inverse.get_mut(terms.., terms..).copy_from(gates.inverse());
+                }
+                let influence = Self::measure(problem, solved, output, &inverse, in_groups)?;
+                // Leverages sum to at most the unknowns. More is rounding, which a firmer prior damps.
+                if influence.leverages.iter().sum::<f64>() < 1.05 * (terms + params) as f64 || factors.len() == 0 {
+                    break (inverse, influence);
+                }
+                prior *= 1e4;
+            };
             if let Some(rows) = probes {
                 influence.at_probes =
                     Self::measure(&Problem { rows, ..problem.clone() }, solved, output, &inverse, false)?.leverages;
