@@ -7,18 +7,23 @@
 0.997495
 """
 
+from ._approximate import Samples, approximate
 from ._core import __version__, instruction_set
-from ._fit import Progress, ToleranceWarning, fit
-from ._model import Model, load
+from ._fit import fit
+from ._making import Progress, ToleranceWarning
+from ._model import Extrema, Model, load
 from ._report import OutputReport, Report
 
 __all__ = [
+    "Extrema",
     "Model",
     "OutputReport",
     "Progress",
     "Report",
+    "Samples",
     "ToleranceWarning",
     "__version__",
+    "approximate",
     "fit",
     "instruction_set",
     "load",

@@ -77,6 +77,14 @@ def as_table(name: str, table: Any) -> tuple[Array, list[str] | None]:
     return array, [str(label) for label in labels] if named else None
 
 
+def as_ranges(name: str, ranges: Any) -> list[tuple[float, float]]:
+    """A pair for each input. One input's pair may stand alone."""
+    array = as_array(name, ranges)
+    if array.ndim not in (1, 2) or array.shape[-1] != 2:
+        raise ValueError(f"{name} must give (low, high) for each input, but its shape is {array.shape}")
+    return [(low, high) for low, high in array.reshape(-1, 2).tolist()]
+
+
 def whole_number(name: str, value: Any) -> int | None:
     if value is None:
         return None

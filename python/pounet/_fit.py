@@ -1,25 +1,14 @@
 """Fitting a table."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+import numpy as np
 
 from . import _core
-from ._arguments import as_array, as_table, real_number, whole_number
+from ._arguments import as_array, as_ranges, as_table, whole_number
+from ._making import Progress, finish, listener, shared_options
 from ._model import Model, Outside
-
-
-class ToleranceWarning(UserWarning):
-    """A tolerance that was given was not met. The best model is still returned."""
-
-
-class Progress(NamedTuple):
-    """The best model so far. Error and tolerance are those of the output furthest from its goal."""
-
-    error: float
-    tolerance: float
-    n_params: int
-    cells: int
 
 
 def fit(
@@ -35,6 +24,9 @@ def fit(
     validate: bool = True,
     max_params: int | None = None,
     time_limit: float | None = None,
+    partition: Literal["rbf", "spline"] | None = None,
+    spline_degree: int | None = None,
+    knots: int | Sequence[float] | Sequence[Sequence[float]] | None = None,
     cells: int | None = None,
     degree: int | None = None,
     metric: Literal["scalar", "axis", "full"] | None = None,
@@ -59,6 +51,11 @@ def fit(
         validate: With False, the tolerance applies to the given rows, and none are held out.
         max_params: The most parameters that the model may have.
         time_limit: Seconds after which the best model so far is returned.
+        partition: By default a spline in one input, or with ``knots`` or ``spline_degree``; otherwise RBF.
+        spline_degree: The degree of the B-splines: 1 for hats, unless given. One input with no
+            ``knots`` defaults to 0, for pieces whose breaks and continuity come from the data.
+        knots: The number of trained inner knots along each input, or their fixed places, as one list
+            for each input. Each repeat lowers the continuity there by one order.
         cells: Fixes the number of cells.
         degree: Fixes the total degree of the polynomials.
         metric: Fixes how cells measure distance.
@@ -75,31 +72,26 @@ def fit(
         ToleranceWarning: If ``tol`` or ``atol`` was given and missed.
     """
     table = _table(x, y, weights)
-    options = {
-        "tol": real_number("tol", tol),
-        "atol": None if atol is None else as_array("atol", atol).ravel().tolist(),
-        "norm": str(norm),
-        "max_params": whole_number("max_params", max_params),
-        "time_limit": real_number("time_limit", time_limit),
+    counted = knots is None or hasattr(knots, "__index__") and np.ndim(knots) == 0
+    options = shared_options(tol, atol, norm, max_params, time_limit, outside, seed, threads) | {
+        "partition": None if partition is None else str(partition),
+        "spline_degree": whole_number("spline_degree", spline_degree),
+        "knot_count": whole_number("knots", knots) if counted else None,
+        "knots": None if counted else _knot_lists(knots),
         "cells": whole_number("cells", cells),
         "degree": whole_number("degree", degree),
         "metric": None if metric is None else str(metric),
         "validate": bool(validate),
         "domain": None if domain is None else _ranges(domain, table["input_names"]),
-        "outside": str(outside),
         "drop_missing": bool(drop_missing),
-        "seed": whole_number("seed", seed) or 0,
-        "threads": whole_number("threads", threads),
     }
-    if progress is not None and not callable(progress):
-        raise ValueError(f"progress must be a function, not {progress!r}")
-    core = _core.fit(table, options, progress and (lambda *news: progress(Progress(*news))))
-    model = Model(core)
-    if (tol is not None or atol is not None) and not model.report.converged:
-        error = model.report.max_error if norm == "max" else model.report.error
-        message = f"the tolerance was missed: the error is {error:.2e}, and {core.stop_reason_text()}"
-        warnings.warn(message, ToleranceWarning, stacklevel=2)
-    return model
+    return finish(_core.fit(table, options, listener(progress)), tol is not None or atol is not None)
+
+
+def _knot_lists(knots: Any) -> list[list[float]]:
+    if not np.iterable(knots):
+        raise ValueError(f"knots must be a whole number or their places, not {knots!r}")
+    return [as_array("knots", places).ravel().tolist() for places in (knots if any(map(np.ndim, knots)) else [knots])]
 
 
 def _table(x: Any, y: Any, weights: Any) -> dict[str, Any]:
@@ -123,7 +115,4 @@ def _ranges(domain: Any, names: list[str] | None) -> list[tuple[float, float]]:
         if names is None or set(domain) != set(names):
             raise ValueError(f"domain names {list(domain)}, but the inputs are {names or 'unnamed'}")
         domain = [domain[name] for name in names]
-    ranges = as_array("domain", domain)
-    if ranges.ndim not in (1, 2) or ranges.shape[-1] != 2:
-        raise ValueError(f"domain must give (low, high) for each input, but its shape is {ranges.shape}")
-    return [(low, high) for low, high in ranges.reshape(-1, 2).tolist()]
+    return as_ranges("domain", domain)

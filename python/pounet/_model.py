@@ -1,13 +1,15 @@
 """A fitted model."""
 
 import math
+from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _core
-from ._arguments import Array, as_array, column_labels, stack_columns, whole_number
+from ._arguments import Array, as_array, as_ranges, column_labels, real_number, stack_columns, whole_number
 from ._report import Report, report_of
 
 Outside = Literal["linear", "clamp", "nan", "error"]
@@ -15,8 +17,16 @@ Outside = Literal["linear", "clamp", "nan", "error"]
 _VALUE, _GRADIENT, _HESSIAN, _PARTITION = range(4)
 
 
+class Extrema(NamedTuple):
+    """Minima and maxima, in order and by turns."""
+
+    x: Array
+    value: Array
+    is_maximum: NDArray[np.bool_]
+
+
 class Model:
-    """A partition of unity network from :func:`fit` or :func:`load`. It never changes.
+    """A partition of unity network from :func:`fit`, :func:`approximate` or :func:`load`. It never changes.
 
     Every method that takes ``x`` accepts a batch of shape ``(n, d)``, or ``(n,)`` in one input; a
     data frame or mapping, whose columns are matched by name; or one point, for which the result has
@@ -58,6 +68,57 @@ class Model:
         inside = self._core.inside(points)
         return inside if rows else bool(inside[0])
 
+    def integral(self, bounds: Any = None, *, return_error: bool = False) -> Any:
+        """The integral over a box: a float, or shape ``(k,)``.
+
+        ``bounds`` has ``(from, to)`` for each input, or maps some names to theirs, and defaults to the
+        domain. Spline models use closed forms. With ``return_error``, an estimate of the quadrature's
+        error follows, which leaves out the model's own.
+        """
+        return self.moment([0] * self._inputs, bounds, return_error=return_error)
+
+    def moment(self, powers: int | Sequence[int], bounds: Any = None, *, return_error: bool = False) -> Any:
+        """As :meth:`integral`, of the model times each input to its power."""
+        whole = [whole_number("a power", power) or 0 for power in np.atleast_1d(powers).tolist()]
+        values, errors = map(self._for_each_output, self._core.moment(whole, self._bounds(bounds)))
+        return (values, errors) if return_error else values
+
+    def inner(self, other: "Model", kind: Literal["l2", "h1"] = "l2", bounds: Any = None) -> Any:
+        """The exact inner product of two spline models, output by output: ``∫uv``, or ``∫uv + ∇u·∇v``."""
+        if not isinstance(other, Model) or str(kind).lower() not in ("l2", "h1"):
+            raise ValueError(f"inner takes a model and the kind l2 or h1, not {other!r} and {kind!r}")
+        return self._for_each_output(self._core.inner(other._core, kind.lower() == "h1", self._bounds(bounds)))
+
+    def derivative(self) -> "Model":
+        """The derivative of a spline model of one input, as a model. A jump adds nothing to it."""
+        return Model(self._core.derivative())
+
+    def antiderivative(self) -> "Model":
+        """The integral of a spline model of one input from the lower end of its domain, as a model."""
+        return Model(self._core.antiderivative())
+
+    def roots(self, level: float = 0.0, *, output: int | str | None = None) -> Array:
+        """Where a spline model of one input equals ``level``, in order. A jump across it is no root."""
+        return np.array(self._core.roots(self._output(output), real_number("level", level) or 0.0))
+
+    def extrema(self, *, ends: bool = False, output: int | str | None = None) -> Extrema:
+        """The local minima and maxima of a spline model of one input, kinks and jumps included.
+
+        With ``ends``, the two ends of the domain count too, so the global ones are among them.
+        """
+        table = np.array(self._core.extrema(self._output(output)))[slice(None) if ends else slice(1, -1)]
+        return Extrema(table[:, 0], table[:, 1], table[:, 2] > 0)
+
+    def to_ppoly(self) -> Any:
+        """A spline model of one input as SciPy's ``PPoly``, which extrapolates by its own rule."""
+        from scipy.interpolate import PPoly  # SciPy is optional.
+
+        breaks, pieces = self._core.power_series()
+        coefficients = np.zeros((max(len(piece[0]) for piece in pieces), len(pieces), len(pieces[0])))
+        for index, piece in enumerate(pieces):
+            coefficients[: len(piece[0]), index] = np.transpose(piece)
+        return PPoly(coefficients[::-1].reshape(coefficients.shape[:2] + self._outputs), breaks)
+
     def with_outside(self, outside: Outside) -> "Model":
         """The same model with another rule for points outside its domain."""
         return Model(self._core.with_outside(str(outside)))
@@ -84,9 +145,25 @@ class Model:
         return self._core.cells
 
     @property
-    def metric(self) -> str:
-        """How the cells measure distance: scalar, axis or full."""
+    def kind(self) -> str:
+        """The kind of partition: rbf or spline."""
+        return self._core.kind
+
+    @property
+    def metric(self) -> str | None:
+        """How the cells of an RBF partition measure distance: scalar, axis or full."""
         return self._core.metric
+
+    @property
+    def knots(self) -> list[Array] | None:
+        """For each input of a spline model, its distinct inner knots."""
+        knots = self._core.knots
+        return None if knots is None else [np.array(places) for places in knots]
+
+    @property
+    def breaks(self) -> Array:
+        """Where the pieces of a spline model of one input meet. The report says which are kinks or jumps."""
+        return np.array(self.report.breaks)
 
     @property
     def input_names(self) -> list[str]:
@@ -114,6 +191,24 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._core.to_json(),)
+
+    def _for_each_output(self, values: list[float]) -> Any:
+        return np.array(values) if self._outputs else values[0]
+
+    def _output(self, output: int | str | None) -> int:
+        names = self.output_names
+        if isinstance(output, str) and output in names:
+            return names.index(output)
+        if isinstance(output, str) or output is None and len(names) > 1:
+            raise ValueError(f"output must be one of {names}, or its number, not {output!r}")
+        return whole_number("output", output) or 0
+
+    def _bounds(self, bounds: Any) -> list[tuple[float, float]] | None:
+        if isinstance(bounds, Mapping):
+            if not set(bounds) <= set(self.input_names):
+                raise ValueError(f"bounds names {list(bounds)}, but the inputs are {self.input_names}")
+            bounds = [bounds.get(name, whole) for name, whole in zip(self.input_names, self.domain, strict=True)]
+        return None if bounds is None else as_ranges("bounds", bounds)
 
     def _evaluate(self, quantity: int, shape: tuple[int, ...], x: Any, threads: int | None) -> Array:
         points, rows = self._points(x)

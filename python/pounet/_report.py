@@ -31,7 +31,7 @@ class Report:
     converged: bool
     """Whether every output met the tolerance."""
     stop_reason: str
-    """One of tolerance, noise_floor, too_few_rows, max_params, fixed_size, time_limit and stopped."""
+    """tolerance, noise_floor, too_few_rows, max_params, max_calls, fixed_size, time_limit or stopped."""
     error: float
     """The scaled RMS error of the worst output."""
     max_error: float
@@ -41,13 +41,21 @@ class Report:
     atol: tuple[float, ...] | None
     norm: str
     validation: str
-    """Which rows the errors come from: holdout, cross_validation or training_rows."""
+    """Where the errors come from: holdout, cross_validation, training_rows, fresh_points or source."""
     rows: int
     dropped_rows: int
+    calls: int | None
+    """Points at which a function was evaluated in this run."""
     n_params: int
     cells: int
     degree: int
     """The highest total degree of any cell."""
+    breaks: tuple[float, ...]
+    """In a spline model of one input, every place where two pieces meet."""
+    kinks: tuple[float, ...]
+    """The breaks where the slope jumps and the value does not."""
+    jumps: tuple[float, ...]
+    """The breaks where the value jumps."""
     seconds: float
     _text: str = field(repr=False, compare=False)
 
@@ -61,4 +69,7 @@ def report_of(model: _core.Model) -> Report:
     fields = json.loads(model.report_json())
     fields["outputs"] = tuple(OutputReport(**output) for output in fields["outputs"])
     fields["atol"] = fields["atol"] and tuple(fields["atol"])
+    breaks = fields.pop("breaks")
+    for name, kinds in [("breaks", ("smooth", "kink", "jump")), ("kinks", ("kink",)), ("jumps", ("jump",))]:
+        fields[name] = tuple(at["x"] for at in breaks if at["continuity"] in kinds)
     return Report(**fields, _text=model.report_text())

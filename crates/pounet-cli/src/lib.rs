@@ -8,12 +8,12 @@ use std::io::{self, Write};
 
 use clap::{Parser, Subcommand};
 
-use commands::{Outcome, check, eval, fit, info};
+use commands::{Outcome, approximate, check, eval, fit, info, integrate};
 
 const BAD_INPUT: u8 = 2;
 const MISSED_TOLERANCE: u8 = 3;
 
-/// Fit a small, fast, differentiable model to a table.
+/// Fit a small, fast, differentiable model to a table or a formula.
 #[derive(Parser)]
 #[command(
     name = "pounet",
@@ -23,7 +23,9 @@ Exit status: 0 done; 2 bad input; 3 a given tolerance was missed (the model is s
 
 Example:
   pounet fit engine.csv --target thrust --tol 1e-3 -o engine.json
-  pounet eval engine.json points.csv --gradient"
+  pounet eval engine.json points.csv --gradient
+  pounet approximate 'abs(sin(3*pi*x^2))' --domain x=0:1 -o wave.json
+  pounet integrate wave.json --over x=0:0.5"
 )]
 struct Arguments {
     #[command(subcommand)]
@@ -34,10 +36,14 @@ struct Arguments {
 enum Command {
     /// Fit a model to a table, to a tolerance
     Fit(Box<fit::Arguments>),
+    /// Approximate a formula on a box, to a tolerance
+    Approximate(Box<approximate::Arguments>),
     /// Evaluate a model at the rows of a table, as CSV
     Eval(eval::Arguments),
     /// Measure a model's errors on a table, and list the worst rows
     Check(check::Arguments),
+    /// Integrate a model over its domain or a box
+    Integrate(integrate::Arguments),
     /// Describe a model
     Info(info::Arguments),
 }
@@ -54,6 +60,8 @@ pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
     let mut stdout = io::stdout().lock();
     let outcome = match arguments.command {
         Command::Fit(arguments) => fit::run(&arguments, &mut stdout),
+        Command::Approximate(arguments) => approximate::run(&arguments, &mut stdout),
+        Command::Integrate(arguments) => integrate::run(&arguments, &mut stdout),
         Command::Eval(arguments) => eval::run(&arguments, &mut stdout),
         Command::Check(arguments) => check::run(&arguments, &mut stdout),
         Command::Info(arguments) => info::run(&arguments, &mut stdout),

@@ -1,19 +1,14 @@
-//! Runs a fit on other threads, while the calling one listens for Ctrl-C.
+//! Fits a table.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc;
-use std::time::Duration;
+use std::sync::atomic::AtomicBool;
 
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
-use pounet::{Control, Data, FitOptions, Progress};
-use pyo3::exceptions::PyValueError;
+use pounet::{Data, FitOptions, Knots};
 use pyo3::prelude::*;
 
 use crate::model::Model;
+use crate::supervise::{duration, supervise};
 use crate::to_python;
-
-/// How long Ctrl-C may go unnoticed.
-const POLL: Duration = Duration::from_millis(20);
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
@@ -58,6 +53,10 @@ pub struct Options {
     norm: String,
     max_params: Option<usize>,
     time_limit: Option<f64>,
+    partition: Option<String>,
+    spline_degree: Option<usize>,
+    knot_count: Option<usize>,
+    knots: Option<Vec<Vec<f64>>>,
     cells: Option<usize>,
     degree: Option<usize>,
     metric: Option<String>,
@@ -73,17 +72,15 @@ impl TryFrom<Options> for FitOptions {
     type Error = PyErr;
 
     fn try_from(options: Options) -> PyResult<Self> {
-        let duration = |seconds: f64| {
-            Duration::try_from_secs_f64(seconds).map_err(|_| {
-                PyValueError::new_err(format!("time_limit must be a positive number of seconds, not {seconds}"))
-            })
-        };
         Ok(Self {
             tol: options.tol,
             atol: options.atol,
             norm: options.norm.parse().map_err(to_python)?,
             max_params: options.max_params,
-            time_limit: options.time_limit.map(duration).transpose()?,
+            time_limit: duration(options.time_limit)?,
+            partition: options.partition.map(|name| name.parse()).transpose().map_err(to_python)?,
+            spline_degree: options.spline_degree,
+            knots: options.knot_count.map(Knots::Count).or(options.knots.map(Knots::At)),
             cells: options.cells,
             degree: options.degree,
             metric: options.metric.map(|name| name.parse()).transpose().map_err(to_python)?,
@@ -97,39 +94,10 @@ impl TryFrom<Options> for FitOptions {
     }
 }
 
-/// `progress` is called with the error, the tolerance, the parameters and the cells, and stops the
-/// fit by returning true.
 #[pyfunction]
 pub fn fit(py: Python<'_>, table: Table<'_>, options: Options, progress: Option<Py<PyAny>>) -> PyResult<Model> {
     let (data, options) = (table.data()?, FitOptions::try_from(options)?);
-    let listen = |news: Option<Progress>| {
-        Python::attach(|py| {
-            py.check_signals()?;
-            let Some((callback, news)) = progress.as_ref().zip(news) else { return Ok(false) };
-            callback.call1(py, (news.error, news.tolerance, news.n_params, news.cells))?.is_truthy(py)
-        })
-    };
-    let stop = &AtomicBool::new(false);
-    let supervise = || {
-        std::thread::scope(|scope| {
-            let (sender, receiver) = mpsc::sync_channel(1);
-            let report = move |news: &Progress| {
-                // A listener that is still busy misses this one.
-                let _ = sender.try_send(*news);
-                if stop.load(Ordering::Relaxed) { Control::Stop } else { Control::Continue }
-            };
-            let worker = scope.spawn(|| pounet::fit_with_progress(&data, &options, report));
-            let mut heard = Ok(false);
-            while matches!(heard, Ok(false)) {
-                heard = match receiver.recv_timeout(POLL) {
-                    Err(mpsc::RecvTimeoutError::Disconnected) => break,
-                    news => listen(news.ok()),
-                };
-            }
-            stop.store(true, Ordering::Relaxed);
-            let fitted = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            heard.and(fitted.map_err(to_python))
-        })
-    };
-    py.detach(supervise).map(Model)
+    let stop = AtomicBool::new(false);
+    let fitted = supervise(py, &stop, progress.as_ref(), |supervisor| pounet::fit_with_progress(&data, &options, |news| supervisor.report(news)));
+    fitted?.map(Model).map_err(to_python)
 }

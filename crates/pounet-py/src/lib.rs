@@ -1,7 +1,9 @@
 //! `pounet._core`: flat arrays in and out. The Python package above it deals with shapes and types.
 
+mod approximate;
 mod fit;
 mod model;
+mod supervise;
 
 use std::ffi::OsString;
 
@@ -34,6 +36,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<model::Model>()?;
     module.add_function(wrap_pyfunction!(fit::fit, module)?)?;
+    module.add_function(wrap_pyfunction!(approximate::approximate, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)?;
     module.add_function(wrap_pyfunction!(instruction_set, module)?)
 }

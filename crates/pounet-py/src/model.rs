@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray2, PyReadwriteArray2, PyUntypedArrayMethods};
-use pounet::Quantity;
+use pounet::{InnerProduct, Quantity};
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyInt, PyList, PyTuple};
 
@@ -15,6 +15,10 @@ const QUANTITIES: [Quantity; 4] = [Quantity::Value, Quantity::Gradient, Quantity
 const SLAB_OPERATIONS: usize = 1 << 31;
 /// The most inputs that the short way for one point takes.
 const SHORT: usize = 32;
+
+type Bounds = Option<Vec<(f64, f64)>>;
+/// For each output, its coefficients.
+type Piece = Vec<Vec<f64>>;
 
 #[pyclass(frozen, module = "pounet._core")]
 pub struct Model(pub pounet::Model);
@@ -44,7 +48,9 @@ impl Model {
     }
 
     fn report_json(&self) -> String {
-        serde_json::json!(self.0.report()).to_string()
+        let mut report = serde_json::json!(self.0.report());
+        report["breaks"] = serde_json::json!(self.0.report().breaks);
+        report.to_string()
     }
 
     fn report_text(&self) -> String {
@@ -81,8 +87,18 @@ impl Model {
     }
 
     #[getter]
-    fn metric(&self) -> String {
-        self.0.metric().to_string()
+    fn metric(&self) -> Option<String> {
+        self.0.metric().map(|metric| metric.to_string())
+    }
+
+    #[getter]
+    fn kind(&self) -> String {
+        self.0.kind().to_string()
+    }
+
+    #[getter]
+    fn knots(&self) -> Option<Vec<Vec<f64>>> {
+        self.0.knots()
     }
 
     #[getter]
@@ -98,6 +114,38 @@ impl Model {
     #[getter]
     fn operations(&self) -> usize {
         self.0.operations()
+    }
+
+    /// The values and their errors.
+    fn moment(&self, py: Python<'_>, powers: Vec<usize>, bounds: Bounds) -> PyResult<(Vec<f64>, Vec<f64>)> {
+        py.detach(|| self.0.moment(&powers, bounds.as_deref())).map(|integral| (integral.values, integral.errors)).map_err(to_python)
+    }
+
+    fn inner(&self, py: Python<'_>, other: &Self, with_gradients: bool, bounds: Bounds) -> PyResult<Vec<f64>> {
+        let kind = if with_gradients { InnerProduct::H1 } else { InnerProduct::L2 };
+        py.detach(|| self.0.inner(&other.0, kind, bounds.as_deref())).map_err(to_python)
+    }
+
+    fn derivative(&self) -> PyResult<Self> {
+        self.0.derivative().map(Self).map_err(to_python)
+    }
+
+    fn antiderivative(&self) -> PyResult<Self> {
+        self.0.antiderivative().map(Self).map_err(to_python)
+    }
+
+    fn roots(&self, py: Python<'_>, output: usize, level: f64) -> PyResult<Vec<f64>> {
+        py.detach(|| self.0.roots(output, level)).map_err(to_python)
+    }
+
+    /// Each one's place and value, and whether it is a maximum.
+    fn extrema(&self, py: Python<'_>, output: usize) -> PyResult<Vec<(f64, f64, bool)>> {
+        let extrema = py.detach(|| self.0.extrema(output)).map_err(to_python)?;
+        Ok(extrema.iter().map(|extremum| (extremum.x, extremum.value, extremum.is_maximum)).collect())
+    }
+
+    fn power_series(&self) -> PyResult<(Vec<f64>, Vec<Piece>)> {
+        self.0.power_series().map(|series| (series.breaks, series.coefficients)).map_err(to_python)
     }
 
     /// The value at `x` if that is plainly one point, and otherwise `None`.

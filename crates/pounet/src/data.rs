@@ -3,10 +3,7 @@
 use std::collections::HashSet;
 
 use crate::error::{Error, Result, require};
-use crate::limits::{MAX_INPUTS, MAX_OUTPUTS};
-
-/// Values past this size would overflow when two are subtracted or blended.
-const LARGEST_VALUE: f64 = 1e300;
+use crate::limits::{MAX_INPUTS, MAX_OUTPUTS, MAX_VALUE};
 
 /// Rows of inputs and outputs, each stored row after row, with optional weights and names.
 #[derive(Clone, Debug)]
@@ -111,7 +108,7 @@ impl<'a> Data<'a> {
         for row in 0..self.rows() {
             let weight = self.weight(row);
             if weight > 0.0
-                && self.x(row).iter().chain(self.y(row)).chain([&weight]).all(|value| value.abs() <= LARGEST_VALUE)
+                && self.x(row).iter().chain(self.y(row)).chain([&weight]).all(|value| value.abs() <= MAX_VALUE)
             {
                 usable.push(row);
                 continue;
@@ -122,9 +119,9 @@ impl<'a> Data<'a> {
             }
             let names = self.input_names.iter().chain(&self.output_names).chain([&self.weight_name]);
             let mut cells = self.x(row).iter().chain(self.y(row)).chain([&weight]).zip(names);
-            match cells.find(|(value, _)| value.is_nan() || value.abs() > LARGEST_VALUE) {
+            match cells.find(|(value, _)| value.is_nan() || value.abs() > MAX_VALUE) {
                 Some((value, name)) if value.is_finite() => {
-                    return refuse(name, format!("{value:e} is beyond ±{LARGEST_VALUE:e}"));
+                    return refuse(name, format!("{value:e} is beyond ±{MAX_VALUE:e}"));
                 }
                 Some(_) if drop_missing => dropped += 1,
                 Some((value, name)) => return refuse(name, format!("{value} is not a finite number")),

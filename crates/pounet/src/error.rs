@@ -22,6 +22,17 @@ pub enum Error {
     /// Text that is not a model which this release can read.
     #[error("not a usable pounet model: {0}")]
     Format(String),
+    /// A formula that cannot be read.
+    #[error("formula, character {position}: {message}")]
+    Formula {
+        /// The character at fault, counted from one.
+        position: usize,
+        /// What is wrong, then the text around the place with a mark under it.
+        message: String,
+    },
+    /// The error of a function that was being approximated.
+    #[error("the function failed: {0}")]
+    Function(#[source] Box<dyn std::error::Error + Send + Sync>),
     /// A file that could not be read or written.
     #[error("{}: {source}", path.display())]
     Io {

@@ -1,7 +1,8 @@
 //! Partition of unity networks: local polynomials blended by a learned partition.
 //!
 //! Give [`fit`] a table and an accuracy. It chooses the size of the model, measures its error on
-//! rows that it did not train on, and returns a [`Model`] that evaluates and differentiates.
+//! rows that it did not train on, and returns a [`Model`] that evaluates, differentiates and integrates.
+//! [`approximate`] does the same for a function, and chooses where to sample it.
 //!
 //! ```
 //! use pounet::{Data, FitOptions};
@@ -18,25 +19,33 @@
 
 #![warn(missing_docs)]
 
+mod approximate;
+mod calculus;
 mod data;
 mod error;
 mod fit;
+mod formula;
 mod kernels;
 pub mod limits;
 mod model;
 mod net;
 mod partition;
+mod piecewise;
 mod polynomial;
 mod report;
 mod threads;
 mod train;
 
+pub use approximate::{ApproximateOptions, Batch, BatchFunction, FunctionError, Samples, approximate, approximate_batches, approximate_formulas};
+pub use calculus::{Extremum, InnerProduct, Integral, PowerSeries};
 pub use data::Data;
+pub use formula::Formula;
+pub use piecewise::Continuity;
 pub use error::{Error, Result};
-pub use fit::{FitOptions, fit, fit_with_progress};
+pub use fit::{FitOptions, Knots, fit, fit_with_progress};
 pub use kernels::instruction_set;
 pub use model::{Check, Model, Outside, WorstRow, write_atomically};
 pub use net::Quantity;
-pub use partition::Metric;
-pub use report::{Norm, OutputReport, Report, StopReason, Validation};
+pub use partition::{Metric, PartitionKind};
+pub use report::{Break, Norm, OutputReport, Report, StopReason, Validation};
 pub use train::{Control, Progress};

@@ -14,3 +14,17 @@ pub const MAX_UNKNOWNS: usize = 12_000;
 pub const MAX_THREADS: usize = 1024;
 /// Bytes of one model file.
 pub const MAX_FILE_BYTES: u64 = 1 << 30;
+/// Size of any value, past which sums and differences would overflow.
+pub const MAX_VALUE: f64 = 1e300;
+/// Inputs of a spline model.
+pub const MAX_SPLINE_INPUTS: usize = 3;
+/// Degree of B-splines.
+pub const MAX_SPLINE_DEGREE: usize = 7;
+/// Coefficients of the piecewise polynomial that a spline model equals.
+pub const MAX_TABLE: usize = 50_000_000;
+/// Inputs of a function that is approximated.
+pub const MAX_APPROXIMATE_INPUTS: usize = 6;
+/// Bytes of a formula.
+pub const MAX_FORMULA_LENGTH: usize = 100_000;
+/// Depth of brackets, calls and operators in a formula.
+pub const MAX_FORMULA_NESTING: usize = 200;

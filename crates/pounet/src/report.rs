@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::piecewise::Continuity;
+
 /// Why a fit ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -17,6 +19,8 @@ pub enum StopReason {
     TooFewRows,
     /// The model may have no more parameters.
     MaxParams,
+    /// The function may be called no more.
+    MaxCalls,
     /// The given cells or degree allow no better model.
     FixedSize,
     /// The time limit passed.
@@ -33,6 +37,7 @@ impl fmt::Display for StopReason {
             Self::NoiseFloor => "larger models did no better, and what is left looks like noise",
             Self::TooFewRows => "the rows support no better model; more rows would help",
             Self::MaxParams => "the model reached max_params",
+            Self::MaxCalls => "the budget of calls ran out",
             Self::FixedSize => "the given cells or degree allow no better model",
             Self::TimeLimit => "the time limit passed",
             Self::Stopped => "the fit was stopped",
@@ -51,6 +56,10 @@ pub enum Validation {
     CrossValidation,
     /// The rows that were trained on, which say nothing of other points.
     TrainingRows,
+    /// Points at which the function was evaluated after the model was made.
+    FreshPoints,
+    /// None: this model is a derivative or an antiderivative, and the errors are those of its source.
+    Source,
 }
 
 /// The rows as a phrase of a sentence.
@@ -59,6 +68,8 @@ impl fmt::Display for Validation {
         formatter.pad(match self {
             Self::Holdout => "held-out rows",
             Self::CrossValidation => "cross-validation",
+            Self::FreshPoints => "fresh points",
+            Self::Source => "the model that this one was derived from",
             Self::TrainingRows => "the training rows (not validated)",
         })
     }
@@ -120,6 +131,19 @@ impl fmt::Display for OutputReport {
     }
 }
 
+/// A place where two pieces of a spline model meet.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Break {
+    /// Where it is. The piece on its right holds it.
+    pub x: f64,
+    /// What the model does there.
+    pub continuity: Continuity,
+}
+
+/// Kinks or jumps that a report spells out.
+const LISTED_BREAKS: usize = 12;
+
 /// The outcome of a fit.
 ///
 /// Scaled errors are divided by the output's standard deviation, unless `atol` was given without
@@ -149,12 +173,17 @@ pub struct Report {
     pub rows: usize,
     /// Rows that were left out because a value was missing.
     pub dropped_rows: usize,
+    /// Points at which a function was evaluated in this run, if the model is of a function.
+    pub calls: Option<usize>,
     /// Every trained number, the partition's included.
     pub n_params: usize,
     /// Cells of the partition.
     pub cells: usize,
     /// The highest total degree of any cell.
     pub degree: usize,
+    /// In a spline model of one input, where its pieces meet. The net holds them, so a file does not repeat them.
+    #[serde(skip)]
+    pub breaks: Vec<Break>,
     /// Wall time of the fit.
     pub seconds: f64,
 }
@@ -169,9 +198,20 @@ impl fmt::Display for Report {
             "{n_params} parameters, {cells} {}, degree up to {degree}, ",
             if *cells == 1 { "cell" } else { "cells" }
         )?;
-        write!(formatter, "from {rows} rows in {seconds:.2} s")?;
+        match self.calls {
+            Some(calls) => write!(formatter, "from {calls} calls in {seconds:.2} s")?,
+            None => write!(formatter, "from {rows} rows in {seconds:.2} s")?,
+        }
         if self.dropped_rows > 0 {
             write!(formatter, "; rows dropped for missing values: {}", self.dropped_rows)?;
+        }
+        for (kind, name) in [(Continuity::Kink, "kinks"), (Continuity::Jump, "jumps")] {
+            let places: Vec<String> = self.breaks.iter().filter(|at| at.continuity == kind).map(|at| format!("{:?}", at.x)).collect();
+            match places.len() {
+                0 => {}
+                1..=LISTED_BREAKS => write!(formatter, "\n{name} at {}", places.join(", "))?,
+                count => write!(formatter, "\n{count} {name}, from {} to {}", places[0], places[count - 1])?,
+            }
         }
         write!(formatter, "\nerrors on {}:", self.validation)?;
         for output in &self.outputs {

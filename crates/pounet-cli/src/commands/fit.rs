@@ -2,13 +2,13 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use pounet::{Data, FitOptions, Metric, Norm, Outside};
+use pounet::{Data, FitOptions, Knots, Metric, PartitionKind};
 
 use super::progress::Bar;
-use super::{Outcome, check_output, listed};
+use super::making::Making;
+use super::{NamedRange, Outcome, constant, listed, named_range};
 use crate::table::Table;
 
 #[derive(clap::Args)]
@@ -16,12 +16,6 @@ use crate::table::Table;
 pub struct Arguments {
     /// A CSV file, or - for standard input
     table: PathBuf,
-    /// Where to write the model
-    #[arg(short, long, value_name = "MODEL")]
-    output: Option<PathBuf>,
-    /// Print the report as JSON
-    #[arg(long)]
-    json: bool,
 
     /// A column to predict; repeat it for several [default: the last]
     #[arg(long, value_name = "COLUMN", help_heading = "Columns")]
@@ -39,22 +33,22 @@ pub struct Arguments {
     #[arg(long, help_heading = "Columns")]
     drop_missing: bool,
 
-    /// The error to reach, over each output's standard deviation [default: 1e-6]
-    #[arg(long, allow_hyphen_values = true, help_heading = "Accuracy")]
-    tol: Option<f64>,
-    /// The error to reach in the outputs' units: give it once, or once for each target
-    #[arg(long, allow_hyphen_values = true, help_heading = "Accuracy")]
-    atol: Vec<f64>,
-    /// The error that the tolerance bounds: rms or max
-    #[arg(long, default_value = "rms", help_heading = "Accuracy")]
-    norm: Norm,
     /// Compress: apply the tolerance to the given rows, and hold none out
     #[arg(long, help_heading = "Accuracy")]
     no_validate: bool,
 
-    /// The most parameters that the model may have
+    /// The partition: rbf or spline [default: spline in one input, rbf in several]
+    #[arg(long, help_heading = "Model")]
+    partition: Option<PartitionKind>,
+    /// The degree of a spline partition's B-splines
     #[arg(long, value_name = "N", help_heading = "Model")]
-    max_params: Option<usize>,
+    spline_degree: Option<usize>,
+    /// Fix the number of a spline partition's inner knots along each input
+    #[arg(long, value_name = "N", help_heading = "Model")]
+    knots: Option<usize>,
+    /// Fix the inner knots themselves; give it once for each input, in order
+    #[arg(long, value_name = "A,B,…", value_parser = numbers, allow_hyphen_values = true, conflicts_with = "knots", help_heading = "Model")]
+    knots_at: Vec<Vec<f64>>,
     /// Fix the number of cells
     #[arg(long, value_name = "N", help_heading = "Model")]
     cells: Option<usize>,
@@ -66,39 +60,17 @@ pub struct Arguments {
     metric: Option<Metric>,
     /// The range of an input; give it for every input [default: that of the data]
     #[arg(long, value_name = "NAME=LOW:HIGH", value_parser = named_range, help_heading = "Model")]
-    domain: Vec<(String, (f64, f64))>,
-    /// What to give outside the domain: linear, clamp, nan or error
-    #[arg(long, default_value = "linear", help_heading = "Model")]
-    outside: Outside,
-
-    /// Return the best model so far after this long
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Running")]
-    time_limit: Option<Duration>,
-    /// Decides which rows are held out and sampled
-    #[arg(long, default_value_t = 0, help_heading = "Running")]
-    seed: u64,
-    /// Threads to use [default: one for each core]
-    #[arg(long, value_name = "N", help_heading = "Running")]
-    threads: Option<usize>,
+    domain: Vec<NamedRange>,
+    #[command(flatten)]
+    making: Making,
 }
 
-fn named_range(text: &str) -> Result<(String, (f64, f64))> {
-    let parse = || {
-        let (name, range) = text.rsplit_once('=')?;
-        let (low, high) = range.split_once(':')?;
-        Some((name.to_owned(), (low.trim().parse().ok()?, high.trim().parse().ok()?)))
-    };
-    parse().ok_or_else(|| anyhow!("write it as NAME=LOW:HIGH, such as x=0:1"))
-}
-
-fn seconds(text: &str) -> Result<Duration> {
-    Duration::try_from_secs_f64(text.parse()?).map_err(|_| anyhow!("it must be a positive number of seconds"))
+fn numbers(text: &str) -> Result<Vec<f64>> {
+    text.split(',').filter(|number| !number.trim().is_empty()).map(constant).collect()
 }
 
 pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
-    if let Some(output) = &arguments.output {
-        check_output(output, &[&arguments.table])?;
-    }
+    arguments.making.check_output(&[&arguments.table])?;
     let table = Table::open(&arguments.table, &[arguments.target.as_slice(), &arguments.input].concat())?;
     let Roles { inputs, targets, weights } = Roles::new(&table, arguments)?;
     let options = arguments.options(&table, &inputs)?;
@@ -118,22 +90,7 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
     let model = pounet::fit_with_progress(&data, &options, |progress| bar.show(progress))
         .map_err(|error| rows.locate(error))?;
     drop(bar);
-
-    match &arguments.output {
-        Some(output) => model.save(output)?,
-        None => eprintln!("note: the model is not saved; give -o MODEL to keep it"),
-    }
-    let report = model.report();
-    if arguments.json {
-        writeln!(stdout, "{:#}", super::info::as_json(&model))?;
-    } else {
-        writeln!(stdout, "{report}")?;
-    }
-    if report.converged || (options.tol.is_none() && options.atol.is_none()) {
-        return Ok(Outcome::Done);
-    }
-    eprintln!("warning: the tolerance was missed: {}", report.stop_reason);
-    Ok(Outcome::MissedTolerance)
+    arguments.making.deliver(&model, stdout)
 }
 
 /// What each column is for.
@@ -188,20 +145,23 @@ impl Arguments {
             _ => Err(anyhow!("--domain must give one range for each input, so one for {:?}", table.name(*input))),
         };
         Ok(FitOptions {
-            tol: self.tol,
-            atol: (!self.atol.is_empty()).then(|| self.atol.clone()),
-            norm: self.norm,
-            max_params: self.max_params,
-            time_limit: self.time_limit,
+            tol: self.making.tol,
+            atol: self.making.atol(),
+            norm: self.making.norm,
+            max_params: self.making.max_params,
+            time_limit: self.making.time_limit,
+            partition: self.partition,
+            spline_degree: self.spline_degree,
+            knots: self.knots.map(Knots::Count).or((!self.knots_at.is_empty()).then(|| Knots::At(self.knots_at.clone()))),
             cells: self.cells,
             degree: self.degree,
             metric: self.metric,
             validate: !self.no_validate,
             domain: (!columns.is_empty()).then(|| inputs.iter().map(range).collect()).transpose()?,
-            outside: self.outside,
+            outside: self.making.outside,
             drop_missing: self.drop_missing,
-            seed: self.seed,
-            threads: self.threads,
+            seed: self.making.seed,
+            threads: self.making.threads,
         })
     }
 }

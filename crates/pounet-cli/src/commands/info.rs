@@ -29,7 +29,8 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
         writeln!(stdout, "  {}: {low:?} to {high:?}", name.escape_debug())?;
     }
     writeln!(stdout, "outputs: {}", listed(model.output_names()))?;
-    writeln!(stdout, "partition: RBF, {} metric\noutside: {}\n{}", model.metric(), model.outside(), model.report())?;
+    let metric = model.metric().map(|metric| format!(", {metric} metric")).unwrap_or_default();
+    writeln!(stdout, "partition: {}{metric}\noutside: {}\n{}", model.kind(), model.outside(), model.report())?;
     Ok(Outcome::Done)
 }
 
@@ -39,6 +40,8 @@ pub(super) fn as_json(model: &Model) -> Value {
     description["input_names"] = json!(model.input_names());
     description["output_names"] = json!(model.output_names());
     description["domain"] = json!(model.domain());
+    description["partition"] = json!(model.kind());
+    description["breaks"] = json!(model.report().breaks);
     description["metric"] = json!(model.metric());
     description["outside"] = json!(model.outside());
     description

@@ -1,14 +1,18 @@
 //! One module for each subcommand, and what they share.
 
+pub mod approximate;
 pub mod check;
 pub mod eval;
 pub mod fit;
 pub mod info;
+pub mod integrate;
+mod making;
 mod progress;
 
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
+use pounet::Formula;
 
 /// How a command that had good input ended.
 pub enum Outcome {
@@ -29,6 +33,19 @@ fn check_output(output: &Path, inputs: &[&Path]) -> Result<()> {
         );
     }
     Ok(())
+}
+
+type NamedRange = (String, (f64, f64));
+
+fn named_range(text: &str) -> Result<NamedRange> {
+    let parts = text.rsplit_once('=').and_then(|(name, range)| Some((name, range.split_once(':')?)));
+    let (name, (low, high)) = parts.ok_or_else(|| anyhow!("write it as NAME=LOW:HIGH, such as x=0:2*pi"))?;
+    Ok((name.trim().to_owned(), (constant(low)?, constant(high)?)))
+}
+
+/// A number, or a formula with no variables.
+fn constant(text: &str) -> Result<f64> {
+    text.trim().parse().or_else(|_| Ok(Formula::new(text, &[])?.eval(&[])?[0]))
 }
 
 /// Names for a terminal, with any control characters spelt out.

@@ -18,7 +18,9 @@ impl Bar {
     pub fn show(&self, progress: &Progress) -> Control {
         let Progress { error, tolerance, n_params, .. } = *progress;
         self.0.set_position((STEPS as f64 * progress.fraction()) as u64);
-        self.0.set_message(format!("error {error:.1e}, tolerance {tolerance:.1e}, {n_params} parameters"));
+        if error.is_finite() {
+            self.0.set_message(format!("error {error:.1e}, tolerance {tolerance:.1e}, {n_params} parameters"));
+        }
         Control::Continue
     }
 }

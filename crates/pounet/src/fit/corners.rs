@@ -123,8 +123,7 @@ impl Corners {
             weights
         };
         let at_probes = weights_at(evaluator.net(), &self.probes);
-        // The probes' outputs are zero, so these are the net's values, negated.
-        let mut surprises = self.probes.residuals(evaluator);
+        let mut surprises = self.probes.values(evaluator, rows.outputs());
         let each = self.probes.len() / self.corners.len();
         for (index, corner) in self.corners.iter().enumerate() {
             let neighbours = rows.select(&corner.neighbours.iter().map(|&row| (row, 1.0)).collect::<Vec<_>>());
@@ -136,7 +135,7 @@ impl Corners {
                 for (surprises, y) in surprises.iter_mut().zip(neighbours.block(0).y) {
                     let usual = y[..neighbours.len()].iter().fold(0.0, |most, other| (other - y[0]).abs().max(most));
                     surprises[probe] =
-                        if novel { ((y[0] + surprises[probe]).abs() - 1.5 * usual).max(0.0) } else { 0.0 };
+                        if novel { ((y[0] - surprises[probe]).abs() - 1.5 * usual).max(0.0) } else { 0.0 };
                 }
             }
         }

@@ -1,20 +1,16 @@
 //! Sums of errors, which can be pooled.
 
-use crate::net::{Evaluator, Net};
-use crate::partition::Rbf;
+use crate::net::Blockwise;
 use crate::train::Rows;
 
 /// The errors of each of a net's outputs.
-pub(super) fn errors_on(rows: &Rows, net: &Net<Rbf>) -> Vec<Errors> {
-    rows.residuals(&Evaluator::new(net.clone()))
-        .iter()
-        .map(|residuals| Errors::new(residuals, rows.weights()))
-        .collect()
+pub(super) fn errors_on(rows: &Rows, net: &impl Blockwise) -> Vec<Errors> {
+    rows.residuals(net).iter().map(|residuals| Errors::new(residuals, rows.weights())).collect()
 }
 
 /// The errors of one output on some rows.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Errors {
+pub(crate) struct Errors {
     weight: f64,
     squares: f64,
     /// The sum of the squares of the terms of `squares`.

@@ -2,9 +2,11 @@
 
 use std::sync::atomic::AtomicU64;
 
-use super::errors::errors_on;
-use super::validation::{Candidate, Standing};
-use crate::net::Evaluator;
+use super::contest::Candidate;
+use super::errors::Errors;
+use super::verdict::Standing;
+use crate::net::{Evaluator, Net};
+use crate::partition::Rbf;
 use crate::train::{GoOn, Problem, Rows, Watched, solve};
 
 const REWEIGHTINGS: usize = 6;
@@ -20,7 +22,7 @@ pub(super) fn use_every_row(candidate: &mut Candidate, rows: &Rows, go_on: GoOn<
         if after.rms() <= before.rms() {
             candidate.net.set_coefficients(output, refitted.coefficients(output));
         }
-        if candidate.standing == Standing::Short
+        if candidate.verdict.standing == Standing::Short
             && candidate.net.cells() > 1
             && after.effective_rows() < 0.01 * rows.len() as f64
         {
@@ -47,8 +49,12 @@ fn calm(candidate: &mut Candidate, problem: &Problem<'_>, output: usize) -> Watc
     let after = errors_on(rows, &net)[output];
     if after.rms() < 1.1 * before.rms() {
         candidate.net.set_coefficients(output, net.coefficients(output));
-        let (rms, max) = &mut candidate.errors[output];
+        let (rms, max) = &mut candidate.verdict.errors[output];
         (*rms, *max) = (*rms * (after.rms() / before.rms()).max(1.0), max.max(after.max));
     }
     Ok(())
+}
+
+fn errors_on(rows: &Rows, net: &Net<Rbf>) -> Vec<Errors> {
+    super::errors::errors_on(rows, &Evaluator::new(net.clone()))
 }

@@ -7,7 +7,7 @@ use crate::report::Norm;
 /// Below this relative error there is only rounding.
 pub(super) const ROUNDING: f64 = 2e-15;
 
-pub(super) struct Goal<'a> {
+pub(crate) struct Goal<'a> {
     plan: &'a Plan,
     /// The share of the tolerance that is aimed at.
     pub aim: f64,

@@ -11,7 +11,7 @@ use crate::partition::Rbf;
 use crate::train::{GoOn, Watched};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Move {
+pub(crate) enum Move {
     /// More terms.
     Enrich,
     /// More cells, by cutting the worst in two.

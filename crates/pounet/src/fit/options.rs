@@ -4,12 +4,29 @@ use std::time::Duration;
 
 use crate::data::Data;
 use crate::error::{Result, require};
-use crate::limits::{MAX_CELLS, MAX_DEGREE};
+use crate::limits::{MAX_CELLS, MAX_DEGREE, MAX_SPLINE_DEGREE, MAX_SPLINE_INPUTS};
 use crate::model::Outside;
-use crate::partition::Metric;
+use crate::partition::{Metric, PartitionKind};
 use crate::report::Norm;
 
 const DEFAULT_TOL: f64 = 1e-6;
+
+/// The inner knots of a spline partition.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Knots {
+    /// So many along each input, at places that are trained.
+    Count(usize),
+    /// For each input, their places, which stay. Each repeat lowers the continuity there by one order.
+    At(Vec<Vec<f64>>),
+}
+
+/// How a table is fitted.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Route {
+    Rbf,
+    Pieces,
+    SplineNet,
+}
 
 /// The options of [`fit`](crate::fit). Write the ones you need, then `..Default::default()`.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,6 +41,14 @@ pub struct FitOptions {
     pub max_params: Option<usize>,
     /// When this has passed, the best model so far is returned.
     pub time_limit: Option<Duration>,
+    /// The kind of partition. By default it is a spline in one input, or if `knots` or `spline_degree` is
+    /// given, and otherwise RBF.
+    pub partition: Option<PartitionKind>,
+    /// The degree of a spline partition's B-splines. By default 1 for hats, except that one input with no
+    /// `knots` gets pieces whose breaks and continuity come from the rows, which 0 asks for too.
+    pub spline_degree: Option<usize>,
+    /// Fixes the knots of a spline partition.
+    pub knots: Option<Knots>,
     /// Fixes the number of cells.
     pub cells: Option<usize>,
     /// Fixes the total degree of every cell.
@@ -52,6 +77,9 @@ impl Default for FitOptions {
             norm: Norm::Rms,
             max_params: None,
             time_limit: None,
+            partition: None,
+            spline_degree: None,
+            knots: None,
             cells: None,
             degree: None,
             metric: None,
@@ -71,42 +99,52 @@ impl FitOptions {
         Self { tol: Some(tol), ..Self::default() }
     }
 
-    /// Refuses what is impossible whatever the table's values are.
-    pub(super) fn check(&self, data: &Data<'_>) -> Result<()> {
+    /// Refuses what is impossible for any table.
+    pub(crate) fn check_alone(&self) -> Result<()> {
         let atols = self.atol.iter().flatten().map(|&atol| ("atol", atol));
         for (name, value) in self.tol.map(|tol| ("tol", tol)).into_iter().chain(atols) {
             require!(value > 0.0 && value.is_finite(), "{name} must be a positive number, not {value}");
         }
-        if let Some(atol) = &self.atol {
-            require!(
-                [1, data.outputs()].contains(&atol.len()),
-                "atol has {} values for {} outputs",
-                atol.len(),
-                data.outputs()
-            );
-        }
-        if let Some(max_params) = self.max_params {
-            require!(
-                max_params >= data.outputs(),
-                "max_params must be at least {}, one for each output, not {max_params}",
-                data.outputs()
-            );
-        }
+        require!(self.max_params != Some(0), "max_params must be at least 1");
         require!(self.time_limit != Some(Duration::ZERO), "time_limit must be positive");
-        let (cells, degree) = (self.cells.unwrap_or(1), self.degree.unwrap_or(0));
+        let (cells, degree, spline_degree) = (self.cells.unwrap_or(1), self.degree.unwrap_or(0), self.spline_degree.unwrap_or(0));
         require!((1..=MAX_CELLS).contains(&cells), "cells must be from 1 to {MAX_CELLS}, not {cells}");
         require!(degree <= MAX_DEGREE, "degree must be from 0 to {MAX_DEGREE}, not {degree}");
+        require!(spline_degree <= MAX_SPLINE_DEGREE, "spline_degree must be from 0 to {MAX_SPLINE_DEGREE}, not {spline_degree}");
+        Ok(())
+    }
+
+    /// Refuses what is impossible for a table of this shape.
+    pub(crate) fn check(&self, data: &Data<'_>) -> Result<()> {
+        self.check_alone()?;
+        let outputs = data.outputs();
+        if let Some(atol) = &self.atol {
+            require!([1, outputs].contains(&atol.len()), "atol has {} values for {outputs} outputs", atol.len());
+        }
+        if let Some(max_params) = self.max_params {
+            require!(max_params >= outputs, "max_params must be at least {outputs}, one for each output, not {max_params}");
+        }
         if let Some(domain) = &self.domain {
             require!(domain.len() == data.inputs(), "domain has {} ranges for {} inputs", domain.len(), data.inputs());
             for (name, (low, high)) in data.input_names.iter().zip(domain) {
-                require!(
-                    (high - low).is_finite(),
-                    "the domain of {name:?} must have finite bounds, not [{low}, {high}]"
-                );
+                require!((high - low).is_finite(), "the domain of {name:?} must have finite bounds, not [{low}, {high}]");
                 require!(low <= high, "the domain of {name:?} is reversed: [{low}, {high}]");
             }
         }
         Ok(())
+    }
+
+    /// Refuses options that the chosen partition would have to ignore.
+    pub(super) fn route(&self, inputs: usize) -> Result<Route> {
+        let of_splines = self.knots.is_some() || self.spline_degree.is_some();
+        let default = if of_splines || inputs == 1 && self.metric.is_none() { PartitionKind::Spline } else { PartitionKind::Rbf };
+        if self.partition.unwrap_or(default) == PartitionKind::Rbf {
+            require!(!of_splines, "knots and spline_degree apply to the spline partition, not to rbf");
+            return Ok(Route::Rbf);
+        }
+        require!(self.metric.is_none(), "metric applies to the rbf partition, not to spline");
+        require!(inputs <= MAX_SPLINE_INPUTS, "a spline partition takes at most {MAX_SPLINE_INPUTS} inputs, not {inputs}");
+        Ok(if inputs == 1 && self.knots.is_none() && self.spline_degree.unwrap_or(0) == 0 { Route::Pieces } else { Route::SplineNet })
     }
 
     /// The relative tolerance in force.

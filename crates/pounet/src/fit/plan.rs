@@ -14,7 +14,7 @@ use crate::report::Norm;
 const DEFAULT_UNKNOWNS: usize = 2000;
 
 /// What a search must reach, and what it may use.
-pub(super) struct Plan {
+pub(crate) struct Plan {
     /// For each output.
     pub tolerance: Vec<f64>,
     pub norm: Norm,
@@ -29,8 +29,12 @@ pub(super) struct Plan {
     pub dividers: Vec<Vec<f64>>,
     pub scatter: Vec<f64>,
     pub seed: u64,
-    max_params: usize,
-    max_unknowns: usize,
+    /// For each input, in the net's coordinates.
+    pub domain: Vec<(f64, f64)>,
+    /// For each output, the size of the net's unit in the user's.
+    pub scales: Vec<f64>,
+    pub max_params: usize,
+    pub max_unknowns: usize,
 }
 
 impl Plan {
@@ -46,7 +50,7 @@ impl Plan {
             absolute.into_iter().chain(options.relative_tol()).fold(1e100, f64::min).max(1e-100)
         });
         let varying = table.levels.iter().filter(|&&levels| levels > 1).count();
-        let mut plan = Self {
+        let plan = Self {
             tolerance: tolerance.collect(),
             norm: options.norm,
             validate: options.validate,
@@ -68,28 +72,36 @@ impl Plan {
             scatter: table.scatter.clone(),
             seed: options.seed,
             max_params: options.max_params.unwrap_or(usize::MAX),
-            max_unknowns: MAX_UNKNOWNS,
+            max_unknowns: if options.max_params.is_some() { MAX_UNKNOWNS } else { DEFAULT_UNKNOWNS },
+            domain: table.inputs.iter().map(|input| (input.scaled(input.domain.0), input.scaled(input.domain.1))).collect(),
+            scales: table.outputs.iter().map(|output| output.scale).collect(),
         };
 
         let cells = options.cells.unwrap_or(1);
         require!(cells <= rows, "cells is {cells}, but the table has only {rows} distinct rows of inputs");
-        let terms = Terms::count_total_degree(options.degree.unwrap_or(0), &plan.caps).saturating_mul(cells);
-        let gates = if cells > 1 { cells * plan.metric.params_per_cell(varying) } else { 0 };
-        let (unknowns, params) = (terms.saturating_add(gates), terms.saturating_mul(outputs).saturating_add(gates));
-        require!(
-            unknowns <= MAX_UNKNOWNS,
-            "the given cells and degree need {unknowns} parameters an output, and the limit is {MAX_UNKNOWNS}"
-        );
-        require!(
-            params <= plan.max_params,
-            "the given cells and degree need {params} parameters, but max_params is {}",
-            plan.max_params
-        );
-        if options.max_params.is_none() {
-            plan.max_unknowns =
-                DEFAULT_UNKNOWNS.max(if options.degree.is_some() { unknowns } else { 2 * unknowns }).min(MAX_UNKNOWNS);
-        }
         Ok(plan)
+    }
+
+    /// Refuses cells and a degree that the budget cannot hold, given the partition's parameters, and makes
+    /// room for those that it can.
+    pub fn allow_fixed_size(&mut self, partition_params: usize) -> Result<()> {
+        let terms = Terms::count_total_degree(self.degree.unwrap_or(0), &self.caps).saturating_mul(self.cells.unwrap_or(1));
+        let (unknowns, params) = (terms.saturating_add(partition_params), terms.saturating_mul(self.tolerance.len()).saturating_add(partition_params));
+        require!(unknowns <= MAX_UNKNOWNS, "the given cells and degree need {unknowns} parameters an output, and the limit is {MAX_UNKNOWNS}");
+        require!(params <= self.max_params, "the given cells and degree need {params} parameters, but max_params is {}", self.max_params);
+        self.max_unknowns = self.max_unknowns.max(if self.degree.is_some() { unknowns } else { 2 * unknowns }).min(MAX_UNKNOWNS);
+        Ok(())
+    }
+
+    /// The parameters of an RBF partition with the cells that were asked for.
+    pub fn gate_params(&self) -> usize {
+        let varying = self.caps.iter().filter(|&&cap| cap > 0).count();
+        self.cells.filter(|&cells| cells > 1).map_or(0, |cells| cells * self.metric.params_per_cell(varying))
+    }
+
+    /// The share of the tolerance that a search aims at.
+    pub fn aim(&self) -> f64 {
+        if self.validate { 0.7 * self.claimable() } else { 0.999 }
     }
 
     /// One cell, with zero coefficients.

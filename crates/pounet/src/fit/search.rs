@@ -23,8 +23,14 @@ const PATIENCE: usize = 3;
 /// Multiplications that a search may always spend without progress.
 const SMALL_WORK: u64 = 3_000_000_000;
 
+/// What a search on more rows takes over from one on fewer.
+pub(crate) struct Memory {
+    stage: Stage,
+    rates: [f64; 4],
+}
+
 /// The growth of one net on one set of rows.
-pub(super) struct Search<'a> {
+pub(crate) struct Search<'a> {
     trainer: Trainer<'a>,
     current: Stage,
     best: Stage,
@@ -43,20 +49,34 @@ pub(super) struct Search<'a> {
 impl<'a> Search<'a> {
     /// Fits the smallest net. `aim` is the share of the tolerance to reach.
     pub fn new(plan: &'a Plan, rows: Rows, aim: f64, go_on: GoOn<'_>) -> Watched<Self> {
+        Self::resume(plan, rows, aim, None, go_on)
+    }
+
+    /// Starts from an earlier search's net, if there was one.
+    pub fn resume(plan: &'a Plan, rows: Rows, aim: f64, memory: Option<Memory>, go_on: GoOn<'_>) -> Watched<Self> {
+        let Memory { stage, rates } = memory.unwrap_or_else(|| Memory { stage: Stage::untrained(plan.first_net()), rates: [f64::INFINITY; 4] });
         let mut trainer = Trainer::new(plan, rows, aim);
-        let first = trainer.train(&Stage::untrained(plan.first_net()), plan.first_net(), Slimming::Never, go_on)?;
+        let first = trainer.train(&stage, stage.net.clone(), Slimming::Never, go_on)?;
         trainer.observe(&first, true);
-        Ok(Self {
-            milestone: (trainer.goal.demerit(&first), 0),
-            trainer,
-            current: first.clone(),
-            best: first,
-            improvements: 0,
-            rates: [f64::INFINITY; 4],
-            failed: Vec::new(),
-            setbacks: 0,
-            stuck: false,
-        })
+        let milestone = (trainer.goal.demerit(&first), trainer.work());
+        Ok(Self { milestone, trainer, current: first.clone(), best: first, improvements: 0, rates, failed: Vec::new(), setbacks: 0, stuck: false })
+    }
+
+    pub fn memory(&self) -> Memory {
+        Memory { stage: Stage { misses: Vec::new(), squares: Vec::new(), ..self.best.clone() }, rates: self.rates }
+    }
+
+    pub fn rows(&self) -> &Rows {
+        &self.trainer.rows
+    }
+
+    /// Of the net that the next round grows from.
+    pub fn unknowns(&self) -> usize {
+        self.current.net.unknowns()
+    }
+
+    pub fn has_had_setback(&self) -> bool {
+        self.setbacks > 0
     }
 
     pub fn best(&self) -> &Stage {

@@ -4,14 +4,14 @@ use faer::{Col, Mat, Side};
 
 use super::survey::{Extent, FLAT, reframe, survey, visit_blocks};
 use crate::kernels::{BLOCK, Block, Column, dot, product};
-use crate::net::{Evaluator, Net, Quantity};
+use crate::net::{Blockwise, Evaluator, Net, Quantity};
 use crate::partition::{Metric, Rbf};
 use crate::polynomial::{Polynomial, terms};
 use crate::train::Rows;
 
 /// How the direction of a cut is chosen.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Cut {
+pub(crate) enum Cut {
     /// Across the longest axis of the region that holds the cell's error.
     Longest,
     /// Across the direction in which the net's slope changes most: along a front or a crease.

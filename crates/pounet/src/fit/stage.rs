@@ -9,7 +9,7 @@ use crate::train::INITIAL_DAMPING;
 pub(super) const STRUCTURED: f64 = 4.0;
 
 #[derive(Clone)]
-pub(super) struct Stage {
+pub(crate) struct Stage {
     pub net: Net<Rbf>,
     /// For each output, the estimated errors at points that the net has not seen.
     pub errors: Vec<Errors>,

@@ -18,9 +18,31 @@ const MARGIN_GAPS: f64 = 6.0;
 /// The largest margin, as a share of the range.
 const WIDEST_MARGIN: f64 = 0.1;
 
+/// How inputs become the net's coordinates.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scaling {
+    /// The data's box becomes [−1, 1].
+    Data,
+    /// The domain does, so that tables on one domain share their coordinates.
+    Domain,
+    /// By a power of two alone, which keeps every digit of a break.
+    Exact,
+}
+
+/// What a model needs to know of the table that it came from.
+#[derive(Clone)]
+pub(crate) struct Origin {
+    pub inputs: Vec<Input>,
+    pub outputs: Vec<Output>,
+    pub output_axis: bool,
+    pub rows: usize,
+    pub dropped_rows: usize,
+    pub calls: Option<usize>,
+}
+
 /// The usable rows of a table. Rows with the same inputs form a group, and groups that are close in
 /// order are close in space. Neither depends on the order in which the rows came.
-pub(super) struct Table<'a> {
+pub(crate) struct Table<'a> {
     data: &'a Data<'a>,
     pub inputs: Vec<Input>,
     pub outputs: Vec<Output>,
@@ -30,7 +52,7 @@ pub(super) struct Table<'a> {
     pub dividers: Vec<Vec<f64>>,
     /// For each output, the RMS distance of rows from their group's mean, which no model can remove.
     pub scatter: Vec<f64>,
-    pub dropped_rows: usize,
+    dropped_rows: usize,
     rows: Vec<usize>,
     /// Ranges of `rows`.
     groups: Vec<Range<usize>>,
@@ -39,7 +61,7 @@ pub(super) struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    pub fn new(data: &'a Data<'a>, options: &FitOptions) -> Result<Self> {
+    pub fn new(data: &'a Data<'a>, options: &FitOptions, scaling: Scaling) -> Result<Self> {
         let (mut rows, dropped_rows) = data.usable_rows(options.drop_missing)?;
         let order = |a: &[f64], b: &[f64]| a.partial_cmp(b).unwrap_or(Ordering::Equal);
         rows.par_sort_by(|&a, &b| order(data.x(a), data.x(b)).then_with(|| order(data.y(a), data.y(b))));
@@ -50,7 +72,7 @@ impl<'a> Table<'a> {
         };
         let groups: Vec<_> = rows.chunk_by(|&a, &b| data.x(a) == data.x(b)).map(span).collect();
         let described =
-            (0..data.inputs()).into_par_iter().map(|input| describe_input(data, (&rows, groups.len()), input, options));
+            (0..data.inputs()).into_par_iter().map(|input| describe_input(data, (&rows, groups.len()), input, options, scaling));
         let (inputs, levels, dividers) = described.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
         let heaviest = rows.iter().map(|&row| data.weight(row)).fold(0.0, f64::max);
         let weight_unit =
@@ -76,8 +98,9 @@ impl<'a> Table<'a> {
         Ok(table)
     }
 
-    pub fn n_rows(&self) -> usize {
-        self.rows.len()
+    pub fn origin(&self) -> Origin {
+        let (inputs, outputs) = (self.inputs.clone(), self.outputs.clone());
+        Origin { inputs, outputs, output_axis: self.data.output_axis, rows: self.rows.len(), dropped_rows: self.dropped_rows, calls: None }
     }
 
     pub fn n_groups(&self) -> usize {
@@ -151,7 +174,8 @@ impl<'a> Table<'a> {
 
     /// Sorts groups as the leaves of a k-d tree.
     fn order_in_space(&self, groups: &mut [Range<usize>]) {
-        if groups.len() <= 2 {
+        // In one input they are sorted already.
+        if groups.len() <= 2 || self.inputs.len() == 1 {
             return;
         }
         let x = |group: &Range<usize>, input: usize| self.data.x(self.rows[group.start])[input];
@@ -179,6 +203,7 @@ fn describe_input(
     (rows, groups): (&[usize], usize),
     input: usize,
     options: &FitOptions,
+    scaling: Scaling,
 ) -> Result<(Input, usize, Vec<f64>)> {
     let name = data.input_names[input].clone();
     let mut values: Vec<f64> = rows.iter().map(|&row| data.x(row)[input]).collect();
@@ -204,8 +229,10 @@ fn describe_input(
             ((low, high), (low - margin(values.iter(), high - low), high + margin(values.iter().rev(), high - low)))
         }
     };
-    let radius = if low < high { 0.5 * (high - low) } else { 1.0 };
-    let input = Input { name, domain, reach, center: 0.5 * (low + high), radius };
+    let (low, high) = if scaling == Scaling::Data { (low, high) } else { domain };
+    let (center, radius) = (0.5 * (low + high), if low < high { 0.5 * (high - low) } else { 1.0 });
+    let (center, radius) = if scaling == Scaling::Exact { (0.0, f64::from_bits(radius.to_bits() & !0 << 52)) } else { (center, radius) };
+    let input = Input { name, domain, reach, center, radius };
     let dividers = dividers.into_iter().map(|x| input.scaled(x)).collect();
     Ok((input, values.len(), dividers))
 }

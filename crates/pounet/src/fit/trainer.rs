@@ -10,7 +10,7 @@ use super::sample::{Sample, Sampler};
 use super::stage::Stage;
 use crate::net::Net;
 use crate::partition::Rbf;
-use crate::train::{GoOn, Problem, Pruning, Rows, Solved, Watched, challenge, descend, prune, relax, solve};
+use crate::train::{GoOn, Problem, Pruning, Rows, Solved, Watched, descend, prune, relax, settle};
 
 /// The least sample, in rows for each unknown.
 const ROWS_PER_UNKNOWN: f64 = 6.0;
@@ -155,11 +155,4 @@ impl<'a> Trainer<'a> {
     fn estimator<'b>(&'b self, sample: &'b Sample) -> Estimator<'b> {
         Estimator { plan: self.plan, rows: &self.rows, corners: self.corners.as_ref(), sample, goal: &self.goal.errors }
     }
-}
-
-/// Solves for a net's coefficients, and brings the penalty in line with its residuals.
-fn settle(problem: &mut Problem<'_>, net: Net<Rbf>) -> Watched<Solved<Rbf>> {
-    let solved = relax(problem, solve(problem, net)?)?;
-    let solved = challenge(problem, solved)?;
-    relax(problem, solved)
 }

@@ -34,6 +34,10 @@ impl Input {
     pub fn scaled(&self, x: f64) -> f64 {
         (self.nearest(x) - self.center) * (1.0 / self.radius)
     }
+
+    pub fn unscaled(&self, u: f64) -> f64 {
+        self.center + self.radius * u
+    }
 }
 
 /// One output, which is `offset + scale ·` the net's value.

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::{Input, Model};
 use crate::error::{Result, require};
 use crate::kernels::{BLOCK, Block, Column, vectorised};
-use crate::net::Quantity;
+use crate::net::{Blockwise, Quantity};
 use crate::threads;
 
 /// Below this many rows, a block would be mostly padding.
@@ -138,7 +138,7 @@ impl Model {
         let units: Vec<_> = (0..width).map(|index| self.unit(quantity, index)).collect();
         let mut blocks = x.chunks(BLOCK * inputs).zip(out.chunks_mut(BLOCK * width));
         let mut pending: &mut [f64] = &mut [];
-        self.evaluator.blocks(quantity, &mut Block::zeros(inputs), &mut Block::zeros(width), &mut |u, results| {
+        self.body.blocks(quantity, &mut Block::zeros(inputs), &mut Block::zeros(width), &mut |u, results| {
             unload(results, &units, pending);
             let Some((x, out)) = blocks.next() else { return false };
             all_inside &= load(&self.inputs, x, u);
@@ -150,7 +150,7 @@ impl Model {
 
     #[inline(always)]
     fn point_at_nearest(&self, quantity: Quantity, x: &[f64], out: &mut [f64]) -> bool {
-        self.evaluator.point(quantity, self.inputs.iter().zip(x).map(|(input, &x)| input.scaled(x)), out);
+        self.body.point(quantity, self.inputs.iter().zip(x).map(|(input, &x)| input.scaled(x)), out);
         for (index, value) in out.iter_mut().enumerate() {
             let (scale, offset) = self.unit(quantity, index);
             *value = *value * scale + offset;

@@ -6,13 +6,11 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::stored::StoredNet;
 use super::{Input, Model, Output, Outside};
 use crate::data::checked_names;
 use crate::error::{Error, Result, require};
-use crate::limits::{MAX_CELLS, MAX_FILE_BYTES, MAX_INPUTS, MAX_OUTPUTS, MAX_UNKNOWNS};
-use crate::net::Net;
-use crate::partition::{Metric, Rbf};
-use crate::polynomial::Polynomial;
+use crate::limits::{MAX_FILE_BYTES, MAX_INPUTS, MAX_OUTPUTS};
 use crate::report::Report;
 
 const FORMAT: &str = "pounet";
@@ -37,17 +35,9 @@ struct Stored {
     net: StoredNet,
 }
 
-/// Named by its partition, so that other kinds can join without a new version.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum StoredNet {
-    Rbf { metric: Metric, logits: Vec<Polynomial>, polynomials: Vec<Polynomial> },
-}
-
 impl Model {
     /// The text of the model's file.
     pub fn to_json(&self) -> String {
-        let Net { partition, polynomials } = self.evaluator.net();
         let stored = Stored {
             format: FORMAT.into(),
             version: VERSION,
@@ -56,11 +46,7 @@ impl Model {
             output_axis: self.output_axis,
             outside: self.outside,
             report: self.report.clone(),
-            net: StoredNet::Rbf {
-                metric: partition.metric(),
-                logits: partition.logits().to_vec(),
-                polynomials: polynomials.clone(),
-            },
+            net: StoredNet::of(&self.body),
         };
         serde_json::to_string(&stored).expect("plain structs always serialise") + "\n"
     }
@@ -109,29 +95,8 @@ fn parse(text: &str) -> Result<Model> {
         outputs.len()
     );
 
-    let StoredNet::Rbf { metric, logits, polynomials } = net;
-    require!((1..=MAX_CELLS).contains(&logits.len()), "it must have from 1 to {MAX_CELLS} cells, not {}", logits.len());
-    require!(polynomials.len() == logits.len(), "it has {} polynomials for {} logits", polynomials.len(), logits.len());
-    require!(
-        polynomials.iter().map(|polynomial| polynomial.terms.len()).sum::<usize>() <= MAX_UNKNOWNS,
-        "it has more than {MAX_UNKNOWNS} terms"
-    );
-    for (cell, (logit, polynomial)) in logits.iter().zip(&polynomials).enumerate() {
-        logit.check(inputs.len(), 1).map_err(|cause| Error::Invalid(format!("logit {cell}: {cause}")))?;
-        polynomial
-            .check(inputs.len(), outputs.len())
-            .map_err(|cause| Error::Invalid(format!("polynomial {cell}: {cause}")))?;
-        let varies: Vec<bool> = (0..inputs.len()).map(|input| logits[0].terms.degree_in(input) > 0).collect();
-        require!(logit.terms == metric.terms(&varies), "logit {cell} does not have the terms of the {metric} metric");
-    }
-    Ok(Model::new(
-        inputs,
-        outputs,
-        output_axis,
-        outside,
-        Net { partition: Rbf::new(metric, logits), polynomials },
-        report,
-    ))
+    let body = net.checked(inputs.len(), outputs.len())?;
+    Ok(Model::new(inputs, outputs, output_axis, outside, body, report))
 }
 
 fn check_columns(inputs: &[Input], outputs: &[Output]) -> Result<()> {

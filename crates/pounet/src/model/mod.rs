@@ -5,10 +5,11 @@ mod columns;
 mod evaluate;
 mod file;
 mod outside;
+mod stored;
 
-use crate::net::{Evaluator, Net};
-use crate::partition::{Metric, Rbf};
-use crate::report::Report;
+use crate::net::Body;
+use crate::partition::{Metric, PartitionKind};
+use crate::report::{Break, Report};
 
 pub use check::{Check, WorstRow};
 pub(crate) use columns::{Input, Output};
@@ -21,11 +22,11 @@ pub use outside::Outside;
 /// Batches are flat slices that hold their rows one after another.
 #[derive(Clone, Debug)]
 pub struct Model {
-    inputs: Vec<Input>,
-    outputs: Vec<Output>,
+    pub(crate) inputs: Vec<Input>,
+    pub(crate) outputs: Vec<Output>,
     output_axis: bool,
     outside: Outside,
-    evaluator: Evaluator,
+    pub(crate) body: Body,
     report: Report,
 }
 
@@ -35,12 +36,15 @@ impl Model {
         outputs: Vec<Output>,
         output_axis: bool,
         outside: Outside,
-        net: Net<Rbf>,
-        report: Report,
+        body: Body,
+        mut report: Report,
     ) -> Self {
-        let evaluator = Evaluator::new(net);
-        evaluator.prepare_point();
-        Self { output_axis: output_axis || outputs.len() > 1, inputs, outputs, outside, evaluator, report }
+        if let Body::Rbf(evaluator) = &body {
+            evaluator.prepare_point();
+        }
+        (report.n_params, report.cells, report.degree) = body.size();
+        report.breaks = body.breaks().into_iter().map(|(u, continuity)| Break { x: inputs[0].unscaled(u), continuity }).collect();
+        Self { output_axis: output_axis || outputs.len() > 1, inputs, outputs, outside, body, report }
     }
 
     /// How many inputs there are.
@@ -90,22 +94,36 @@ impl Model {
 
     /// How many cells the partition has.
     pub fn cells(&self) -> usize {
-        self.evaluator.net().cells()
+        self.report.cells
     }
 
-    /// How the cells measure distance.
-    pub fn metric(&self) -> Metric {
-        self.evaluator.net().partition.metric()
+    /// The kind of partition.
+    pub fn kind(&self) -> PartitionKind {
+        if self.metric().is_some() { PartitionKind::Rbf } else { PartitionKind::Spline }
+    }
+
+    /// How the cells of an RBF partition measure distance.
+    pub fn metric(&self) -> Option<Metric> {
+        match &self.body {
+            Body::Rbf(evaluator) => Some(evaluator.net().partition.metric()),
+            Body::Spline(_) => None,
+        }
+    }
+
+    /// For each input of a spline model, its distinct inner knots.
+    pub fn knots(&self) -> Option<Vec<Vec<f64>>> {
+        let Body::Spline(spline) = &self.body else { return None };
+        Some(spline.axes.iter().zip(&self.inputs).map(|(axis, input)| axis.breaks[1..axis.len()].iter().map(|&u| input.unscaled(u)).collect()).collect())
     }
 
     /// Every trained number, the partition's included.
     pub fn n_params(&self) -> usize {
-        self.evaluator.net().n_params()
+        self.report.n_params
     }
 
     /// Arithmetic operations for the values at one row of a batch, a fused one counted once.
     pub fn operations(&self) -> usize {
-        self.evaluator.operations()
+        self.body.operations()
     }
 
     /// What the fit achieved.

@@ -117,9 +117,9 @@ impl Model {
         for moved in (0..inputs).filter(|&input| beyond[input] != 0.0) {
             let mut u: Vec<f64> = self.inputs.iter().zip(point).map(|(input, &x)| input.scaled(x)).collect();
             u[moved] += STEP;
-            self.evaluator.point(Quantity::Hessian, u.iter().copied(), &mut ahead);
+            self.body.point(Quantity::Hessian, u.iter().copied(), &mut ahead);
             u[moved] -= 2.0 * STEP;
-            self.evaluator.point(Quantity::Hessian, u.iter().copied(), &mut behind);
+            self.body.point(Quantity::Hessian, u.iter().copied(), &mut behind);
             for entry in (0..hessians.len())
                 .filter(|entry| beyond[entry % inputs] == 0.0 && beyond[entry / inputs % inputs] == 0.0)
             {

@@ -23,7 +23,13 @@ pub enum Quantity {
     Partition,
 }
 
-/// See [`Evaluator::blocks`].
+/// A net that evaluates blocks of rows.
+pub(crate) trait Blockwise: Sync {
+    /// Goes on for as long as `exchange` supplies blocks.
+    fn blocks(&self, quantity: Quantity, u: &mut [Column], out: &mut [Column], exchange: Exchange<'_>);
+}
+
+/// Gets the input columns to fill and the results of the block before, and answers whether there is another.
 pub(crate) type Exchange<'a> = &'a mut dyn FnMut(&mut [Column], &[Column]) -> bool;
 
 /// Vector operations in one cell's share of the softmax and the blend.
@@ -75,18 +81,6 @@ impl Evaluator {
     pub fn operations(&self) -> usize {
         let gates = self.net.partition.bank().operations() + SOFTMAX_OPERATIONS * self.net.cells();
         self.values.iter().map(Bank::operations).sum::<usize>() + if self.net.cells() > 1 { gates } else { 0 }
-    }
-
-    /// Evaluates blocks of rows for as long as `exchange` supplies them. It is called with the input
-    /// columns to fill and the results of the block before, and answers whether there is another.
-    pub fn blocks(&self, quantity: Quantity, u: &mut [Column], out: &mut [Column], exchange: Exchange<'_>) {
-        // Values get code of their own, which is then free of all that derivatives need.
-        match quantity {
-            Quantity::Value => {
-                vectorised!(simd => self.blocks_in::<AcrossRows<_>>(simd, Quantity::Value, u, out, exchange))
-            }
-            _ => vectorised!(simd => self.blocks_in::<AcrossRows<_>>(simd, quantity, u, out, exchange)),
-        }
     }
 
     #[inline(always)]
@@ -232,6 +226,18 @@ impl Evaluator {
         };
         let outputs = (0..self.net.outputs()).map(|output| banks(&self.net.polynomials, output)).collect();
         Derivatives { logits: banks(self.net.partition.logits(), 0), outputs }
+    }
+}
+
+impl Blockwise for Evaluator {
+    fn blocks(&self, quantity: Quantity, u: &mut [Column], out: &mut [Column], exchange: Exchange<'_>) {
+        // Values get code of their own, which is then free of all that derivatives need.
+        match quantity {
+            Quantity::Value => {
+                vectorised!(simd => self.blocks_in::<AcrossRows<_>>(simd, Quantity::Value, u, out, exchange))
+            }
+            _ => vectorised!(simd => self.blocks_in::<AcrossRows<_>>(simd, quantity, u, out, exchange)),
+        }
     }
 }
 

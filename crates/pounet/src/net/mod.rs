@@ -1,15 +1,20 @@
 //! A partition with one polynomial for each cell, in scaled inputs and outputs.
 
+mod body;
 mod evaluator;
+mod spline;
 #[cfg(test)]
 pub(crate) mod tests;
 
 use std::ops::Range;
 
+use crate::kernels::{BLOCK, Block, Column};
 use crate::partition::Partition;
 use crate::polynomial::Polynomial;
 
-pub(crate) use evaluator::Evaluator;
+pub(crate) use body::Body;
+pub(crate) use evaluator::{Blockwise, Evaluator};
+pub(crate) use spline::{SplineEvaluator, SplineForm};
 pub use evaluator::Quantity;
 
 /// `y(u) = Σ_a φ_a(u) · p_a(u)`.
@@ -50,6 +55,33 @@ impl<P: Partition> Net<P> {
     /// Every trained number.
     pub fn n_params(&self) -> usize {
         self.n_terms() * self.outputs() + self.partition.n_params()
+    }
+
+    /// Every trained number, the cells, and the highest degree.
+    pub fn size(&self) -> (usize, usize, usize) {
+        (self.n_params(), self.cells(), self.degree())
+    }
+
+    pub fn is_finite(&self) -> bool {
+        self.polynomials.iter().flat_map(|polynomial| polynomial.coefficients.iter().flatten()).all(|c| c.is_finite())
+    }
+
+    /// Each output at a block of rows, straight from the definition.
+    pub fn values(&self, u: &[Column]) -> Vec<Column> {
+        let (mut weights, mut local) = (Block::zeros(self.cells()), Block::zeros(u.len()));
+        self.partition.weights(u, &mut weights);
+        let mut values = vec![[0.0; BLOCK]; self.outputs()];
+        for (polynomial, weight) in self.polynomials.iter().zip(weights.iter()).filter(|(_, weight)| weight.iter().any(|&weight| weight != 0.0)) {
+            let mut basis = vec![*weight; polynomial.terms.len()];
+            polynomial.frame.localise(u, &mut local);
+            polynomial.terms.fill(&local, &mut basis);
+            for (values, coefficients) in values.iter_mut().zip(&polynomial.coefficients) {
+                for (column, coefficient) in basis.iter().zip(coefficients) {
+                    values.iter_mut().zip(column).for_each(|(value, term)| *value += coefficient * term);
+                }
+            }
+        }
+        values
     }
 
     /// Where each cell's terms stand among all terms.

@@ -3,7 +3,7 @@
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use super::{Evaluator, Net, Quantity};
+use super::{Blockwise, Evaluator, Net, Quantity};
 use crate::kernels::testing::at_every_level;
 use crate::kernels::{BLOCK, Block};
 use crate::partition::{Metric, Rbf};

@@ -1,6 +1,7 @@
 //! Polynomials in several inputs, in the Chebyshev basis of a local frame.
 
 mod bank;
+pub(crate) mod series;
 pub(crate) mod terms;
 
 use serde::{Deserialize, Serialize};
@@ -105,14 +106,8 @@ impl Polynomial {
         for input in 0..self.terms.inputs() {
             let scale = frame.radius[input] / self.frame.radius[input];
             let shift = (frame.center[input] - self.frame.center[input]) / self.frame.radius[input];
-            let times_t = |series: &[f64], product: &mut [f64]| {
-                for (degree, &value) in series.iter().enumerate() {
-                    product[degree] += shift * value;
-                    product[degree + 1] += 0.5 * scale * value;
-                    product[degree.abs_diff(1)] += 0.5 * scale * value;
-                }
-            };
-            moved.map_input(input, &chebyshev_of(self.terms.degree_in(input), times_t));
+            let images = series::basis_images(self.terms.degree_in(input), |series| series::times_linear(series, scale, shift));
+            moved.map_input(input, &images);
         }
         moved.frame = frame.clone();
         moved
@@ -121,12 +116,8 @@ impl Polynomial {
     /// The derivative in one input.
     pub fn derivative(&self, input: usize) -> Self {
         let scale = 1.0 / self.frame.radius[input];
-        let entry = |k: usize, j: usize| match ((k - j) % 2, j) {
-            (0, _) => 0.0,
-            (_, 0) => k as f64 * scale,
-            _ => 2.0 * k as f64 * scale,
-        };
-        let map = (0..=self.terms.degree_in(input)).map(|k| (0..k).map(|j| entry(k, j)).collect()).collect();
+        let of_degree = |k: usize| series::derivative(&[vec![0.0; k], vec![scale]].concat());
+        let map = (0..=self.terms.degree_in(input)).map(of_degree).collect();
         let mut derivative = self.clone();
         derivative.map_input(input, &map);
         let lowered = self
@@ -144,7 +135,7 @@ impl Polynomial {
 
     /// The coefficients of the monomials in the local coordinates, in the place of Chebyshev's.
     fn in_monomials(&self) -> Self {
-        let map = chebyshev_of(self.terms.degree(), |series, product| product[1..].copy_from_slice(series));
+        let map = series::basis_images(self.terms.degree(), |series| [&[0.0], series].concat());
         let mut converted = self.clone();
         for input in (0..self.terms.inputs()).filter(|&input| self.terms.degree_in(input) > 1) {
             converted.map_input(input, &map);
@@ -174,20 +165,4 @@ impl Polynomial {
             *coefficients = mapped;
         }
     }
-}
-
-/// `T_0(t) … T_degree(t)` in another basis, given how to multiply a series in that basis by `t`.
-fn chebyshev_of(degree: usize, times_t: impl Fn(&[f64], &mut [f64])) -> SeriesMap {
-    let mut images = vec![vec![1.0]];
-    for k in 1..=degree {
-        let mut image = vec![0.0; k + 1];
-        times_t(&images[k - 1], &mut image);
-        if k > 1 {
-            for (j, value) in image.iter_mut().enumerate() {
-                *value = 2.0 * *value - images[k - 2].get(j).unwrap_or(&0.0);
-            }
-        }
-        images.push(image);
-    }
-    images
 }

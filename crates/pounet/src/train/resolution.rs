@@ -34,7 +34,10 @@ impl Boundary {
 }
 
 /// The boundaries that are at or near their limit.
-pub(super) fn sharp_boundaries(partition: &impl Partition, rows: &Rows) -> Vec<Boundary> {
+pub(super) fn sharp_boundaries<P: Partition>(partition: &P, rows: &Rows) -> Vec<Boundary> {
+    if !P::SHARPENS {
+        return Vec::new();
+    }
     let sides = nearest_rows(partition, rows);
     let softest = |cell: usize| {
         sides
@@ -113,7 +116,9 @@ fn sharpness_slope(partition: &impl Partition, rows: &Rows, sides: [(usize, usiz
         (pulls[own][slot], pulls[other][slot], active[own]) = (share, -share, true);
     }
     let (mut columns, mut slope) = (Block::zeros(partition.n_params()), Col::zeros(partition.n_params()));
-    for parameter in partition.jacobian(&u, &pulls, &active, &mut columns).into_iter().flatten() {
+    let mut weights = Block::zeros(partition.cells());
+    partition.weights(&u, &mut weights);
+    for parameter in partition.jacobian(&u, &weights, &pulls, &active, &mut columns).into_iter().flatten() {
         slope[parameter] = columns[parameter].iter().sum();
     }
     slope

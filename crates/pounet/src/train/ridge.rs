@@ -1,8 +1,9 @@
 //! Chooses the strength of the penalty on coefficients from the data.
 
 use super::design::Problem;
-use super::linear::{Solved, WEAKEST_RIDGE, solve_equations};
+use super::linear::{Solved, WEAKEST_RIDGE, solve, solve_equations};
 use super::watch::Watched;
+use crate::net::Net;
 use crate::partition::Partition;
 
 /// A penalty that is less than this many times too strong is not worth another solve.
@@ -23,6 +24,13 @@ pub(crate) fn evidence<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, 
     Evidence { variance, ridge: (variance * precision).max(WEAKEST_RIDGE) }
 }
 
+/// Solves for a net's coefficients, and brings the penalty in line with its residuals.
+pub(crate) fn settle<P: Partition>(problem: &mut Problem<'_>, net: Net<P>) -> Watched<Solved<P>> {
+    let solved = relax(problem, solve(problem, net)?)?;
+    let solved = challenge(problem, solved)?;
+    relax(problem, solved)
+}
+
 /// Solves again for as long as the residuals call for a much weaker penalty.
 pub(crate) fn relax<P: Partition>(problem: &mut Problem<'_>, mut solved: Solved<P>) -> Watched<Solved<P>> {
     loop {
@@ -38,7 +46,7 @@ pub(crate) fn relax<P: Partition>(problem: &mut Problem<'_>, mut solved: Solved<
 
 /// A penalty that is far too strong leaves large residuals, which seem to bear it out. This tries a
 /// much weaker one, and keeps it for the outputs whose residuals then halve.
-pub(crate) fn challenge<P: Partition>(problem: &mut Problem<'_>, solved: Solved<P>) -> Watched<Solved<P>> {
+fn challenge<P: Partition>(problem: &mut Problem<'_>, solved: Solved<P>) -> Watched<Solved<P>> {
     let weak = Problem { ridge: problem.ridge.iter().map(|ridge| 1e-8 * ridge).collect(), ..problem.clone() };
     let rival = solve_equations(&weak, solved.net.clone(), &solved.equations)?;
     let before = problem.ridge.clone();

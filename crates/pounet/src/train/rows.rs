@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::kernels::{BLOCK, Block, Column};
-use crate::net::{Evaluator, Quantity};
+use crate::net::{Blockwise, Quantity};
 
 /// Each block holds a column for each input, one for each output, and the roots of the weights.
 /// Padding repeats the last row with no weight.
@@ -87,6 +87,10 @@ impl Rows {
         self.block(row / BLOCK).u[input][row % BLOCK]
     }
 
+    pub fn y(&self, row: usize, output: usize) -> f64 {
+        self.block(row / BLOCK).y[output][row % BLOCK]
+    }
+
     pub fn weight(&self, row: usize) -> f64 {
         self.block(row / BLOCK).root_weight[row % BLOCK].powi(2)
     }
@@ -96,30 +100,35 @@ impl Rows {
     }
 
     /// For each output, the data less the net at each row.
-    pub fn residuals(&self, evaluator: &Evaluator) -> Vec<Vec<f64>> {
-        let mut blocks = Block::zeros(self.blocks() * self.outputs);
-        blocks.par_chunks_mut(16 * self.outputs).enumerate().for_each(|(task, blocks)| {
-            let mut blocks = (16 * task..)
-                .map(|index| self.block(index.min(self.blocks() - 1)))
-                .zip(blocks.chunks_mut(self.outputs));
-            let mut pending: (&[Column], &mut [Column]) = (&[], &mut []);
-            evaluator.blocks(
-                Quantity::Value,
-                &mut Block::zeros(self.inputs),
-                &mut Block::zeros(self.outputs),
-                &mut |u, values| {
-                    for ((y, residual), value) in pending.0.iter().zip(&mut *pending.1).zip(values) {
-                        *residual = std::array::from_fn(|row| y[row] - value[row]);
-                    }
-                    let Some((block, residuals)) = blocks.next() else { return false };
-                    u.copy_from_slice(block.u);
-                    pending = (block.y, residuals);
-                    true
-                },
-            );
+    pub fn residuals(&self, net: &impl Blockwise) -> Vec<Vec<f64>> {
+        let mut residuals = self.values(net, self.outputs);
+        for (output, residuals) in residuals.iter_mut().enumerate() {
+            for (block, residuals) in residuals.chunks_mut(BLOCK).enumerate() {
+                residuals.iter_mut().zip(&self.block(block).y[output]).for_each(|(value, y)| *value = y - *value);
+            }
+        }
+        residuals
+    }
+
+    /// For each of a net's outputs, its value at each row.
+    pub fn values(&self, net: &impl Blockwise, outputs: usize) -> Vec<Vec<f64>> {
+        const TASK: usize = 16;
+        let mut blocks = Block::zeros(self.blocks() * outputs);
+        blocks.par_chunks_mut(TASK * outputs).enumerate().for_each(|(task, blocks)| {
+            let (mut blocks, mut pending): (_, &mut [Column]) = (blocks.chunks_mut(outputs).zip(TASK * task..), &mut []);
+            net.blocks(Quantity::Value, &mut Block::zeros(self.inputs), &mut Block::zeros(outputs), &mut |u, values| {
+                pending.iter_mut().zip(values).for_each(|(slot, values)| *slot = *values);
+                let Some((slots, block)) = blocks.next() else { return false };
+                u.copy_from_slice(self.block(block).u);
+                pending = slots;
+                true
+            });
         });
-        (0..self.outputs)
-            .map(|output| blocks[output..].iter().step_by(self.outputs).flatten().copied().take(self.len).collect())
-            .collect()
+        let of_output = |output: usize| {
+            let mut values = blocks[output..].iter().step_by(outputs).copied().collect::<Vec<_>>().into_flattened();
+            values.truncate(self.len);
+            values
+        };
+        (0..outputs).map(of_output).collect()
     }
 }

@@ -13,6 +13,7 @@ const INTERVAL: Duration = Duration::from_millis(20);
 #[non_exhaustive]
 pub struct Progress {
     /// The best error so far, in the tolerance's norm and scale, of the output furthest from it.
+    /// It is infinite until there is a model.
     pub error: f64,
     /// The tolerance of that output.
     pub tolerance: f64,
@@ -30,7 +31,7 @@ impl Progress {
         if self.error <= self.tolerance {
             1.0
         } else {
-            ((self.start / self.error).ln() / (self.start / self.tolerance).ln()).clamp(0.0, 1.0)
+            ((self.start / self.error).ln() / (self.start / self.tolerance).ln()).clamp(0.0, 1.0).max(0.0)
         }
     }
 }
@@ -47,36 +48,39 @@ pub enum Control {
 /// The result of work that may be cut short.
 pub(crate) type Watched<T> = Result<T, StopReason>;
 
+/// The result of work that was always told to go on.
+pub(crate) fn finished<T>(result: Watched<T>) -> T {
+    result.unwrap_or_else(|_| unreachable!("nothing stops this work"))
+}
+
 /// Asked between blocks of rows whether to go on.
 pub(crate) type GoOn<'a> = &'a (dyn Fn() -> Watched<()> + Sync);
-
-pub(crate) type Callback<'a> = &'a mut (dyn FnMut(&Progress) -> Control + Send);
 
 /// Shared by all threads of a fit, which ask it between blocks of rows.
 pub(crate) struct Watch<'a> {
     deadline: Option<Instant>,
+    callback: &'a (dyn Fn(&Progress) -> Control + Sync),
     halted: OnceLock<StopReason>,
-    listener: Mutex<Listener<'a>>,
+    /// What the callback is told, and when it is next due.
+    news: Mutex<(Progress, Instant)>,
 }
 
-struct Listener<'a> {
-    callback: Option<Callback<'a>>,
-    progress: Option<Progress>,
-    next_call: Instant,
+/// Runs `work` under a watch.
+pub(crate) fn watched<R>(started: Instant, time_limit: Option<Duration>, callback: impl FnMut(&Progress) -> Control + Send, work: impl FnOnce(&Watch<'_>) -> R) -> R {
+    let callback = Mutex::new(callback);
+    let nothing_yet = Progress { error: f64::INFINITY, tolerance: 0.0, n_params: 0, cells: 0, start: f64::INFINITY };
+    work(&Watch {
+        deadline: time_limit.and_then(|limit| started.checked_add(limit)),
+        callback: &|progress| callback.lock().unwrap_or_else(PoisonError::into_inner)(progress),
+        halted: OnceLock::new(),
+        news: Mutex::new((nothing_yet, started)),
+    })
 }
 
-impl<'a> Watch<'a> {
-    pub fn new(deadline: Option<Instant>, callback: Option<Callback<'a>>) -> Self {
-        Self {
-            deadline,
-            halted: OnceLock::new(),
-            listener: Mutex::new(Listener { callback, progress: None, next_call: Instant::now() }),
-        }
-    }
-
+impl Watch<'_> {
     /// Sets what the callback is told from now on.
     pub fn publish(&self, progress: Progress) {
-        self.listener.lock().unwrap_or_else(PoisonError::into_inner).progress = Some(progress);
+        self.news.lock().unwrap_or_else(PoisonError::into_inner).0 = progress;
     }
 
     pub fn check(&self) -> Watched<()> {
@@ -84,16 +88,18 @@ impl<'a> Watch<'a> {
         if self.deadline.is_some_and(|deadline| now >= deadline) {
             self.halted.get_or_init(|| StopReason::TimeLimit);
         }
-        if let Ok(mut listener) = self.listener.try_lock()
-            && let Listener { callback: Some(callback), progress: Some(progress), next_call } = &mut *listener
-            && now >= *next_call
-            && self.halted.get().is_none()
-        {
-            *next_call = now + INTERVAL;
-            if callback(progress) == Control::Stop {
+        if let Ok(mut news) = self.news.try_lock() && now >= news.1 && self.halted.get() != Some(&StopReason::Stopped) {
+            news.1 = now + INTERVAL;
+            if (self.callback)(&news.0) == Control::Stop {
                 self.halted.get_or_init(|| StopReason::Stopped);
+                return Err(StopReason::Stopped);
             }
         }
         self.halted.get().map_or(Ok(()), |&reason| Err(reason))
+    }
+
+    /// For work that a model cannot do without: the time limit does not end it.
+    pub fn unless_stopped(&self) -> Watched<()> {
+        self.check().or_else(|reason| if reason == StopReason::Stopped { Err(reason) } else { Ok(()) })
     }
 }

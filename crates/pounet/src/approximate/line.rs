@@ -1,0 +1,194 @@
+//! Approximates a function of one input by pieces, halving the gaps beside the rows that are
+//! predicted worst. That finds kinks, brackets jumps, and grades toward singularities.
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+use super::run::{Draft, Points, Run};
+use crate::error::Result;
+use crate::fit::{Attempt, Fitted, Goal, Origin, Plan, Scaling, Standing};
+use crate::net::Body;
+use crate::report::{Norm, StopReason};
+use crate::train::{Rows, Watch, finished};
+
+/// Even samples at the start. With the check, they see the tails of a peak a thousandth of the domain wide.
+const SCAN: usize = 256;
+/// Rounds of sampling that gain nothing, before the function is tested for noise.
+const SUSPICIOUS_ROUNDS: usize = 2;
+/// The narrowest gap, as a share of the domain.
+const FINEST: f64 = 1e-60;
+
+struct Refinement {
+    /// In order. The ends are never sampled, since a function may be singular there.
+    x: Vec<f64>,
+    /// Scales the price of a parameter.
+    thrift: f64,
+    starts: Vec<f64>,
+    /// For each output, the function's own noise in its units, once measured.
+    noise: Option<Vec<f64>>,
+    random: Xoshiro256PlusPlus,
+}
+
+/// What one fit says of its rows.
+struct Needs {
+    /// For each row, its share of the error over what may be left.
+    rows: Vec<f64>,
+    met: bool,
+    capped: bool,
+    halted: Option<StopReason>,
+}
+
+pub(super) fn approximate(run: &mut Run<'_>) -> Result<(Fitted, Origin)> {
+    let (low, high) = run.domain[0];
+    let scan = SCAN.min(run.caller.budget / 2);
+    let mut x: Vec<f64> = (0..scan).map(|index| low + (high - low) * (index as f64 + 0.5) / scan as f64).collect();
+    x.extend(run.caller.samples.x().iter().filter(|&&x| low < x && x < high));
+    let mut state = Refinement { x: Vec::new(), thrift: 1.0, starts: Vec::new(), noise: None, random: Xoshiro256PlusPlus::seed_from_u64(run.options.seed) };
+    state.add(x);
+    let (mut least, mut suspicious) = (f64::MAX, 0);
+    loop {
+        let (draft, needs) = state.fit(run)?;
+        let more = if needs.met { Vec::new() } else { state.between(&needs.rows, run) };
+        let error = draft.errors.iter().map(|errors| errors.rms()).fold(0.0, f64::max);
+        suspicious = if error > 0.5 * least && 4 * more.len() > state.x.len() { suspicious + 1 } else { 0 };
+        least = least.min(error);
+        if suspicious == SUSPICIOUS_ROUNDS && state.noise.is_none() && run.caller.allowance() > 100 {
+            state.measure_noise(run)?;
+            continue;
+        }
+        let obstacle = needs.halted.or(run.watch.check().err()).or(needs.capped.then_some(StopReason::MaxParams));
+        if obstacle.is_none() && !more.is_empty() {
+            state.add(more);
+            continue;
+        }
+        let points = state.fresh_points(run, &draft);
+        let verdict = run.check(&draft, &points)?;
+        // A check that is far worse than the estimate has found something new.
+        let surprised = verdict.errors.iter().zip(&draft.errors).any(|(&(rms, _), own)| rms > 1.5 * own.rms());
+        let reason = obstacle.or((run.caller.allowance() == 0).then_some(StopReason::MaxCalls));
+        if verdict.standing > Standing::Short || reason.is_some() || !(surprised || needs.met && state.noise.is_none() && state.thrift > 1e-4) {
+            return Ok(draft.finish(verdict, reason.unwrap_or(StopReason::NoiseFloor)));
+        }
+        state.thrift *= if surprised { 1.0 } else { 0.25 };
+        state.add(points.x);
+    }
+}
+
+impl Refinement {
+    fn add(&mut self, more: Vec<f64>) {
+        self.x.extend(more);
+        self.x.sort_by(f64::total_cmp);
+        self.x.dedup();
+    }
+
+    fn fit(&mut self, run: &mut Run<'_>) -> Result<(Draft, Needs)> {
+        let mut points = weighted(self.x.clone(), run.domain[0]);
+        if run.options.norm == Norm::Max {
+            points.weights.fill(1.0);
+        }
+        let watch = run.watch;
+        run.draft(&points, Scaling::Exact, |rows, plan| {
+            let (attempt, needs) = self.attempt(&rows, plan, watch);
+            (Body::Spline(attempt.evaluator), attempt.errors, needs)
+        })
+    }
+
+    fn attempt(&mut self, rows: &Rows, plan: &Plan, watch: &Watch<'_>) -> (Attempt, Needs) {
+        let mut goal = Goal::new(plan, plan.aim(), rows.len()).errors;
+        if let Some(noise) = &self.noise {
+            goal.iter_mut().zip(noise).zip(&plan.scales).for_each(|((goal, noise), scale)| *goal = goal.max(3.0 * noise / scale));
+        }
+        let pieces = self.starts.len() as f64 + 2.0;
+        let mut price = self.thrift * if plan.norm == Norm::Max { 0.1 } else { rows.len() as f64 / (16.0 * pieces) };
+        // One fit always finishes, so that there is a model to return.
+        let fit = |price: f64, starts: &[f64]| finished(Attempt::new(plan, rows, &goal, price, starts, &|| Ok(())));
+        let (mut attempt, mut capped) = (fit(price, &self.starts), false);
+        while attempt.n_params > plan.max_params && price < 1e100 {
+            (price, capped) = (4.0 * price, true);
+            attempt = fit(price, &attempt.starts);
+        }
+        self.starts.clone_from(&attempt.starts);
+
+        let weights: Vec<f64> = rows.weights().collect();
+        let need = |row: usize| {
+            let squares = attempt.misses.iter().zip(&goal).map(|(misses, goal)| (misses[row] / goal).powi(2));
+            if plan.norm == Norm::Max { squares.fold(0.0, f64::max) } else { squares.sum::<f64>() * weights[row] / rows.len() as f64 }
+        };
+        let met = attempt.errors.iter().zip(&goal).all(|(errors, goal)| plan.measure(errors) <= *goal);
+        let needs = Needs { rows: (0..rows.len()).map(need).collect(), met, capped, halted: watch.check().err() };
+        (attempt, needs)
+    }
+
+    /// New points beside the neediest rows, the most needed first, within the budget.
+    fn between(&self, needs: &[f64], run: &Run<'_>) -> Vec<f64> {
+        let (low, high) = run.domain[0];
+        // A gap is numbered by the row on its right.
+        let point = |gap: usize| {
+            let (from, to) = (gap.checked_sub(1).map_or(low, |row| self.x[row]), self.x.get(gap).copied().unwrap_or(high));
+            let share = if gap == 0 { 0.4 } else if gap == self.x.len() { 0.6 } else { 0.5 };
+            Some(from + share * (to - from)).filter(|&x| from < x && x < to && to - from > FINEST * (high - low))
+        };
+        let mut order: Vec<usize> = (0..needs.len()).filter(|&row| point(row).or(point(row + 1)).is_some()).collect();
+        order.sort_by(|&a, &b| needs[a].total_cmp(&needs[b]));
+        // Rows far below the worst can wait: their fit may yet change with it.
+        let add = |sum: f64, need: f64| if run.options.norm == Norm::Max { sum.max(need) } else { sum + need };
+        let bearable = (0.02 * order.iter().map(|&row| needs[row]).fold(0.0, add)).max(0.5);
+        let sums = order.iter().scan(0.0, |sum, &row| {
+            *sum = add(*sum, needs[row]);
+            Some(*sum)
+        });
+        let content = sums.take_while(|&sum| sum < bearable).count();
+        let mut taken = vec![false; self.x.len() + 1];
+        let gaps = order[content..].iter().rev().flat_map(|&row| [row, row + 1]).filter(|&gap| !std::mem::replace(&mut taken[gap], true));
+        gaps.filter_map(point).take(run.caller.allowance()).collect()
+    }
+
+    /// Random points: one in each of some equal parts of the domain, and one in each piece.
+    fn fresh_points(&mut self, run: &Run<'_>, draft: &Draft) -> Points {
+        let (low, high) = run.domain[0];
+        let parts = run.caller.reserve();
+        let mut ranges: Vec<(f64, f64)> = (0..parts).map(|part| [part, part + 1].map(|part| low + (high - low) * part as f64 / parts as f64).into()).collect();
+        if let Body::Spline(spline) = &draft.body {
+            let pieces = spline.axes[0].breaks.windows(2).map(|ends| (draft.origin.inputs[0].unscaled(ends[0]), draft.origin.inputs[0].unscaled(ends[1])));
+            ranges.extend(pieces.take(run.caller.allowance()));
+        }
+        let mut x = Vec::new();
+        for (from, to) in ranges {
+            // A resumed run draws the same points again, and has trained on them.
+            let mut draws = (0..64).map(|_| from + self.random.random::<f64>() * (to - from));
+            x.extend(draws.find(|&x| low < x && x < high && run.caller.samples.get(&[x]).is_none()));
+        }
+        x.sort_by(f64::total_cmp);
+        x.dedup();
+        // Only if every number in the domain has been sampled.
+        weighted(if x.is_empty() { self.x.clone() } else { x }, (low, high))
+    }
+
+    /// Fourth differences over steps so short that only noise shows in them.
+    fn measure_noise(&mut self, run: &mut Run<'_>) -> Result<()> {
+        const PLACES: usize = 12;
+        let (low, high) = run.domain[0];
+        let step = (1e-7 * (high - low)).max(64.0 * (high.abs().max(low.abs()) * f64::EPSILON));
+        // A power of two keeps the steps exactly equal.
+        let step = step.log2().round().exp2().min((high - low) / 1e3);
+        let first = |place: usize| ((low + (high - low) * (place as f64 + 0.4142) / PLACES as f64) / step).round();
+        let x: Vec<f64> = (0..PLACES).flat_map(|place| (0..5).map(move |index| (first(place) + f64::from(index)) * step)).collect();
+        let y = run.caller.values(&x)?;
+        let outputs = y.len() / x.len();
+        let noise = |output: usize| {
+            let difference = |rows: &[f64]| rows[output..].iter().step_by(outputs).zip([1.0, -4.0, 6.0, -4.0, 1.0]).map(|(y, factor)| factor * y).sum::<f64>().abs();
+            let mut sizes: Vec<f64> = y.chunks(5 * outputs).map(difference).collect();
+            sizes.sort_by(f64::total_cmp);
+            sizes[2 * PLACES / 3] / 70f64.sqrt()
+        };
+        self.noise = Some((0..outputs).map(noise).collect());
+        Ok(())
+    }
+}
+
+/// Sorted points, each standing for the part of the domain that is nearest to it.
+fn weighted(x: Vec<f64>, (low, high): (f64, f64)) -> Points {
+    let before = |row: usize| if row == 0 { x[0] - low } else { 0.5 * (x[row] - x[row - 1]) };
+    let after = |row: usize| x.get(row + 1).map_or(high - x[row], |next| 0.5 * (next - x[row]));
+    Points { weights: (0..x.len()).map(|row| (before(row) + after(row)) / (high - low)).collect(), x }
+}

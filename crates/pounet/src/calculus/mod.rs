@@ -1,0 +1,8 @@
+//! Integrals of any model, and the exact calculus of spline models.
+
+mod integrals;
+mod line;
+mod quadrature;
+
+pub use integrals::{InnerProduct, Integral};
+pub use line::{Extremum, PowerSeries};

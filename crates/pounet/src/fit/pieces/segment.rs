@@ -1,0 +1,211 @@
+//! Cuts a line into runs so as to lower the misfit plus a price for each parameter.
+//!
+//! Halving gives a start, which merging, moving, dissolving and adding cuts then improve. A kink
+//! is where that cost has a needle-sharp minimum, so a cut lands beside it.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::local::{Line, LocalFit, Workspace};
+use crate::fit::plan::Plan;
+use crate::train::{GoOn, Watched};
+
+/// The highest degrees of a piece, when there can be more pieces and when there cannot. Each fills
+/// whole vectors.
+const HIGHEST: usize = 23;
+const HIGHEST_WITH_FIXED_CELLS: usize = 63;
+/// What a cut costs, in parameters.
+const CUT: f64 = 1.0;
+const SWEEPS: usize = 6;
+
+pub(super) struct Segmenter<'a> {
+    pub line: &'a Line,
+    plan: &'a Plan,
+    /// The misfit that one parameter must remove.
+    pub price: f64,
+    shortest: usize,
+    known: HashMap<Range<usize>, Choice>,
+    pub workspace: Workspace,
+}
+
+/// The best degree for a run.
+#[derive(Clone, Copy)]
+pub(super) struct Choice {
+    pub degree: usize,
+    misfit: f64,
+    cost: f64,
+}
+
+impl<'a> Segmenter<'a> {
+    pub fn new(line: &'a Line, plan: &'a Plan, price: f64) -> Self {
+        let shortest = match (plan.degree, plan.validate) {
+            (Some(degree), validate) => degree + 1 + usize::from(validate),
+            (None, true) => 4,
+            (None, false) => 2,
+        };
+        Self { line, plan, price, shortest, known: HashMap::new(), workspace: Workspace::default() }
+    }
+
+    /// Least squares on evenly spread rows is stable up to a few roots of their number. A validated
+    /// piece also keeps a row to spare, so that its misfit means something.
+    pub fn highest_degree(&self, rows: Range<usize>) -> usize {
+        let count = rows.len();
+        if let Some(degree) = self.plan.degree {
+            return degree.min(count - 1);
+        }
+        let (roots, spare) = if self.plan.validate { (2.0, usize::from(count > 2)) } else { (3.0, 0) };
+        let stable = (roots * self.line.effective_rows(rows).sqrt()) as usize;
+        stable.min(count - 1 - spare).min(if self.plan.cells.is_some() { HIGHEST_WITH_FIXED_CELLS } else { HIGHEST })
+    }
+
+    pub fn choice(&mut self, rows: Range<usize>) -> Choice {
+        if let Some(&choice) = self.known.get(&rows) {
+            return choice;
+        }
+        let (price, fixed) = (self.price, self.plan.degree.is_some());
+        let priced = |(degree, &misfit): (usize, &f64)| Choice { degree, misfit, cost: misfit + price * (degree as f64 + 1.0 + CUT) };
+        // No higher degree can pay once the misfit is below the price, and few do after a long stall.
+        let enough = |misfits: &[f64]| {
+            let last = misfits.len() - 1;
+            !fixed && (misfits[last] < price || last >= 6 && misfits[last - 6] - misfits[last] < 2.0 * price)
+        };
+        let fit = LocalFit::new(self.line, rows.clone(), self.highest_degree(rows.clone()), &mut self.workspace, enough);
+        let cheaper = |a: Choice, b: Choice| if fixed || b.cost < a.cost { b } else { a };
+        let choice = fit.misfits.iter().enumerate().map(priced).fold(priced((0, &fit.misfits[0])), cheaper);
+        self.known.insert(rows, choice);
+        choice
+    }
+
+    /// The cost of the runs between some cuts.
+    fn cost(&mut self, cuts: &[usize]) -> f64 {
+        cuts.windows(2).map(|ends| self.choice(ends[0]..ends[1]).cost).sum()
+    }
+
+    /// Improves on some cuts, which start with zero and end with the number of rows.
+    pub fn improve(&mut self, start: &[usize], go_on: GoOn<'_>) -> Watched<Vec<usize>> {
+        let mut cuts = vec![0];
+        for ends in start.windows(2) {
+            self.halve(ends[0]..ends[1], &mut cuts, go_on)?;
+        }
+        for _ in 0..SWEEPS {
+            let before = cuts.clone();
+            cuts = self.sweep(&cuts, go_on)?;
+            if cuts == before {
+                break;
+            }
+        }
+        if let Some(cells) = self.plan.cells {
+            self.force_count(&mut cuts, cells.min(self.line.len()), go_on)?;
+        }
+        Ok(cuts)
+    }
+
+    fn may_split(&mut self, rows: Range<usize>) -> bool {
+        rows.len() >= 2 * self.shortest && (self.choice(rows.clone()).misfit > 2.0 * self.price || self.choice(rows).degree > 6)
+    }
+
+    /// Appends the ends of the best runs that halving again and again can give, and returns their cost.
+    fn halve(&mut self, rows: Range<usize>, cuts: &mut Vec<usize>, go_on: GoOn<'_>) -> Watched<f64> {
+        go_on()?;
+        let (whole, count, middle) = (self.choice(rows.clone()), cuts.len(), rows.start + rows.len() / 2);
+        if self.may_split(rows.clone()) {
+            let halves = self.halve(rows.start..middle, cuts, go_on)? + self.halve(middle..rows.end, cuts, go_on)?;
+            if halves < whole.cost {
+                return Ok(halves);
+            }
+        }
+        cuts.truncate(count);
+        cuts.push(rows.end);
+        Ok(whole.cost)
+    }
+
+    /// Takes the runs one by one, and improves the last few each time.
+    fn sweep(&mut self, old: &[usize], go_on: GoOn<'_>) -> Watched<Vec<usize>> {
+        let mut merged = vec![0];
+        for &end in &old[1..] {
+            go_on()?;
+            merged.push(end);
+            self.merge_last(&mut merged);
+        }
+        let mut cuts = vec![0];
+        for &end in &merged[1..] {
+            go_on()?;
+            cuts.push(end);
+            if let [.., first, second, third, last] = cuts[..] {
+                let single = self.best_cut(first..last, (second + third) / 2, (third - second) / 2);
+                if self.cost(&[first, single, last]) < self.cost(&[first, second, third, last]) {
+                    cuts.splice(cuts.len() - 3.., [single, last]);
+                }
+            }
+            if let [.., first, ref mut cut, last] = cuts[..] {
+                *cut = self.best_cut(first..last, *cut, (*cut - first).min(last - *cut) / 2);
+            }
+            self.merge_last(&mut cuts);
+        }
+        let mut split = vec![0];
+        for ends in cuts.windows(2) {
+            go_on()?;
+            let rows = ends[0]..ends[1];
+            if self.may_split(rows.clone()) {
+                let cut = self.best_cut(rows.clone(), rows.start + rows.len() / 2, rows.len() / 4);
+                split.extend((self.cost(&[rows.start, cut, rows.end]) < self.cost(ends)).then_some(cut));
+            }
+            split.push(rows.end);
+        }
+        Ok(split)
+    }
+
+    fn merge_last(&mut self, cuts: &mut Vec<usize>) {
+        while let [.., first, cut, last] = cuts[..] && self.cost(&[first, last]) <= self.cost(&[first, cut, last]) {
+            cuts.remove(cuts.len() - 2);
+        }
+    }
+
+    /// A pattern search for one cut in some rows.
+    fn best_cut(&mut self, rows: Range<usize>, mut cut: usize, step: usize) -> usize {
+        let (allowed, price) = (rows.start + self.shortest..=rows.end.saturating_sub(self.shortest), self.price);
+        let mut cost = |cut: usize| if allowed.contains(&cut) { self.cost(&[rows.start, cut, rows.end]) } else { f64::INFINITY };
+        let mut least = cost(cut);
+        // At a needle, there is nothing better nearby.
+        let mut step = if cost(cut - 1).min(cost(cut + 1)) > 4.0 * least + 100.0 * price { 0 } else { step.max(1) };
+        while step > 0 {
+            let trials = [cut.saturating_sub(step), cut + step].map(|trial| (cost(trial), trial));
+            match if trials[0].0 <= trials[1].0 { trials[0] } else { trials[1] } {
+                (cost, trial) if cost < least => (least, cut) = (cost, trial),
+                _ => step /= 2,
+            }
+        }
+        cut
+    }
+
+    /// Merges or halves where that costs least, until there are so many runs.
+    fn force_count(&mut self, cuts: &mut Vec<usize>, runs: usize, go_on: GoOn<'_>) -> Watched<()> {
+        while cuts.len() > runs + 1 {
+            go_on()?;
+            // Many at a time while there are far too many, since each look goes over them all.
+            let mut losses: Vec<_> = (1..cuts.len() - 1).map(|at| (self.cost(&[cuts[at - 1], cuts[at + 1]]) - self.cost(&cuts[at - 1..=at + 1]), at)).collect();
+            losses.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let mut goes = vec![false; cuts.len()];
+            for &(_, at) in &losses[..(cuts.len() - runs - 1).div_ceil(8)] {
+                goes[at] = !goes[at - 1] && !goes[at + 1];
+            }
+            let mut goes = goes.into_iter();
+            cuts.retain(|_| goes.next() == Some(false));
+        }
+        while cuts.len() < runs + 1 {
+            go_on()?;
+            let longest = (1..cuts.len()).max_by_key(|&at| cuts[at] - cuts[at - 1]).unwrap_or(1);
+            cuts.insert(longest, (cuts[longest - 1] + cuts[longest]) / 2);
+        }
+        for at in (0..SWEEPS).flat_map(|_| 1..runs) {
+            go_on()?;
+            let (first, cut, last) = (cuts[at - 1], cuts[at], cuts[at + 1]);
+            // Only a clear gain is taken, lest pieces that are all good enough crowd together to save a degree.
+            let moved = self.best_cut(first..last, cut, (cut - first).min(last - cut) / 2);
+            if self.cost(&[first, moved, last]) < self.cost(&[first, cut, last]) - 4.0 * self.price {
+                cuts[at] = moved;
+            }
+        }
+        Ok(())
+    }
+}
