@@ -132,7 +132,9 @@ def approximate(
     if not isinstance(known, Samples):
         raise ValueError(f"samples must be a pounet.Samples, not {type(samples).__name__}")
     try:
-        core = _core.approximate(batches or formulas, options, (known.x, known.y), known._set, listener(progress))
+        core = _core.approximate(
+            batches or formulas, options, (known.x, known.y), known._set, listener(progress)
+        )
     except BaseException as caught:
         error = batches.error if batches and batches.error else caught
     else:

@@ -12,7 +12,8 @@ Array = NDArray[np.float64]
 
 def as_array(name: str, values: Any) -> Array:
     """Real numbers as float64 in C order. The result may be the caller's own array."""
-    if np.ma.is_masked(values):
+    # Asked first, since it takes longer to import `np.ma` than to fit a small table.
+    if hasattr(values, "filled") and np.ma.is_masked(values):
         place = tuple(int(index) for index in np.argwhere(np.ma.getmaskarray(values))[0])
         raise ValueError(f"{name} is a masked array, first masked at {place}; drop or fill those entries")
     try:

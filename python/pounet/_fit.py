@@ -91,7 +91,10 @@ def fit(
 def _knot_lists(knots: Any) -> list[list[float]]:
     if not np.iterable(knots):
         raise ValueError(f"knots must be a whole number or their places, not {knots!r}")
-    return [as_array("knots", places).ravel().tolist() for places in (knots if any(map(np.ndim, knots)) else [knots])]
+    return [
+        as_array("knots", places).ravel().tolist()
+        for places in (knots if any(map(np.ndim, knots)) else [knots])
+    ]
 
 
 def _table(x: Any, y: Any, weights: Any) -> dict[str, Any]:

@@ -87,7 +87,9 @@ class Model:
         """The exact inner product of two spline models, output by output: ``∫uv``, or ``∫uv + ∇u·∇v``."""
         if not isinstance(other, Model) or str(kind).lower() not in ("l2", "h1"):
             raise ValueError(f"inner takes a model and the kind l2 or h1, not {other!r} and {kind!r}")
-        return self._for_each_output(self._core.inner(other._core, kind.lower() == "h1", self._bounds(bounds)))
+        return self._for_each_output(
+            self._core.inner(other._core, kind.lower() == "h1", self._bounds(bounds))
+        )
 
     def derivative(self) -> "Model":
         """The derivative of a spline model of one input, as a model. A jump adds nothing to it."""
@@ -207,7 +209,9 @@ class Model:
         if isinstance(bounds, Mapping):
             if not set(bounds) <= set(self.input_names):
                 raise ValueError(f"bounds names {list(bounds)}, but the inputs are {self.input_names}")
-            bounds = [bounds.get(name, whole) for name, whole in zip(self.input_names, self.domain, strict=True)]
+            bounds = [
+                bounds.get(name, whole) for name, whole in zip(self.input_names, self.domain, strict=True)
+            ]
         return None if bounds is None else as_ranges("bounds", bounds)
 
     def _evaluate(self, quantity: int, shape: tuple[int, ...], x: Any, threads: int | None) -> Array:

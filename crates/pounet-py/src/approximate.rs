@@ -66,9 +66,17 @@ pub fn approximate(
     let outcome = supervise(py, &stop, progress.as_ref(), |supervisor| {
         let report = |news: &_| supervisor.report(news);
         match &function {
-            Function::Formulas(formulas) => pounet::approximate_formulas(&formulas.iter().map(String::as_str).collect::<Vec<_>>(), &domain, &options, &mut samples, report),
+            Function::Formulas(formulas) => pounet::approximate_formulas(
+                &formulas.iter().map(String::as_str).collect::<Vec<_>>(),
+                &domain,
+                &options,
+                &mut samples,
+                report,
+            ),
             Function::Callable(callable) => {
-                let mut batches = |x: &[f64], batch: &mut Batch| if call(supervisor, callable, x, batch) { Ok(()) } else { Err("it raised".into()) };
+                let mut batches = |x: &[f64], batch: &mut Batch| {
+                    if call(supervisor, callable, x, batch) { Ok(()) } else { Err("it raised".into()) }
+                };
                 pounet::approximate_batches(&mut batches, &domain, &options, &mut samples, report)
             }
         }
@@ -84,7 +92,8 @@ pub fn approximate(
 fn call<'a>(supervisor: &Supervisor<'a>, callable: &'a Py<PyAny>, x: &[f64], batch: &mut Batch) -> bool {
     let x = x.to_vec();
     let answer = supervisor.ask(move |py| {
-        let (rows, failed): (PyReadonlyArray2<'_, f64>, bool) = callable.bind(py).call1((PyArray1::from_vec(py, x),))?.extract()?;
+        let (rows, failed): (PyReadonlyArray2<'_, f64>, bool) =
+            callable.bind(py).call1((PyArray1::from_vec(py, x),))?.extract()?;
         Ok((rows.as_array().rows().into_iter().map(|row| row.to_vec()).collect::<Vec<_>>(), failed))
     });
     answer.is_some_and(|(rows, failed)| {

@@ -98,6 +98,8 @@ impl TryFrom<Options> for FitOptions {
 pub fn fit(py: Python<'_>, table: Table<'_>, options: Options, progress: Option<Py<PyAny>>) -> PyResult<Model> {
     let (data, options) = (table.data()?, FitOptions::try_from(options)?);
     let stop = AtomicBool::new(false);
-    let fitted = supervise(py, &stop, progress.as_ref(), |supervisor| pounet::fit_with_progress(&data, &options, |news| supervisor.report(news)));
+    let fitted = supervise(py, &stop, progress.as_ref(), |supervisor| {
+        pounet::fit_with_progress(&data, &options, |news| supervisor.report(news))
+    });
     fitted?.map(Model).map_err(to_python)
 }

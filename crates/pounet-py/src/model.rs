@@ -118,7 +118,9 @@ impl Model {
 
     /// The values and their errors.
     fn moment(&self, py: Python<'_>, powers: Vec<usize>, bounds: Bounds) -> PyResult<(Vec<f64>, Vec<f64>)> {
-        py.detach(|| self.0.moment(&powers, bounds.as_deref())).map(|integral| (integral.values, integral.errors)).map_err(to_python)
+        py.detach(|| self.0.moment(&powers, bounds.as_deref()))
+            .map(|integral| (integral.values, integral.errors))
+            .map_err(to_python)
     }
 
     fn inner(&self, py: Python<'_>, other: &Self, with_gradients: bool, bounds: Bounds) -> PyResult<Vec<f64>> {

@@ -40,7 +40,12 @@ impl<'a> Supervisor<'a> {
 }
 
 /// The work's result, unless Ctrl-C or a callback raised.
-pub fn supervise<'a, T: Send>(py: Python<'_>, stop: &'a AtomicBool, progress: Option<&'a Py<PyAny>>, work: impl FnOnce(&Supervisor<'a>) -> T + Send) -> PyResult<T> {
+pub fn supervise<'a, T: Send>(
+    py: Python<'_>,
+    stop: &'a AtomicBool,
+    progress: Option<&'a Py<PyAny>>,
+    work: impl FnOnce(&Supervisor<'a>) -> T + Send,
+) -> PyResult<T> {
     py.detach(|| {
         std::thread::scope(|scope| {
             let (errands, inbox) = mpsc::sync_channel(1);
@@ -50,7 +55,9 @@ pub fn supervise<'a, T: Send>(py: Python<'_>, stop: &'a AtomicBool, progress: Op
                     Err(RecvTimeoutError::Disconnected) => break Ok(()),
                     errand => errand.ok(),
                 };
-                match Python::attach(|py| py.check_signals().and_then(|()| errand.map_or(Ok(false), |errand: Errand<'_>| errand(py)))) {
+                match Python::attach(|py| {
+                    py.check_signals().and_then(|()| errand.map_or(Ok(false), |errand: Errand<'_>| errand(py)))
+                }) {
                     Ok(stops) => stop.fetch_or(stops, Ordering::Relaxed),
                     Err(error) => break Err(error),
                 };
@@ -64,6 +71,10 @@ pub fn supervise<'a, T: Send>(py: Python<'_>, stop: &'a AtomicBool, progress: Op
 }
 
 pub fn duration(seconds: Option<f64>) -> PyResult<Option<Duration>> {
-    let invalid = |seconds| pyo3::exceptions::PyValueError::new_err(format!("time_limit must be a positive number of seconds, not {seconds}"));
+    let invalid = |seconds| {
+        pyo3::exceptions::PyValueError::new_err(format!(
+            "time_limit must be a positive number of seconds, not {seconds}"
+        ))
+    };
     seconds.map(|seconds| Duration::try_from_secs_f64(seconds).map_err(|_| invalid(seconds))).transpose()
 }

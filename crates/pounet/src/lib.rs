@@ -36,16 +36,19 @@ mod report;
 mod threads;
 mod train;
 
-pub use approximate::{ApproximateOptions, Batch, BatchFunction, FunctionError, Samples, approximate, approximate_batches, approximate_formulas};
+pub use approximate::{
+    ApproximateOptions, Batch, BatchFunction, FunctionError, Samples, approximate, approximate_batches,
+    approximate_formulas,
+};
 pub use calculus::{Extremum, InnerProduct, Integral, PowerSeries};
 pub use data::Data;
-pub use formula::Formula;
-pub use piecewise::Continuity;
 pub use error::{Error, Result};
 pub use fit::{FitOptions, Knots, fit, fit_with_progress};
+pub use formula::Formula;
 pub use kernels::instruction_set;
 pub use model::{Check, Model, Outside, WorstRow, write_atomically};
 pub use net::Quantity;
 pub use partition::{Metric, PartitionKind};
+pub use piecewise::Continuity;
 pub use report::{Break, Norm, OutputReport, Report, StopReason, Validation};
 pub use train::{Control, Progress};

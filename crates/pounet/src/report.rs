@@ -206,7 +206,8 @@ impl fmt::Display for Report {
             write!(formatter, "; rows dropped for missing values: {}", self.dropped_rows)?;
         }
         for (kind, name) in [(Continuity::Kink, "kinks"), (Continuity::Jump, "jumps")] {
-            let places: Vec<String> = self.breaks.iter().filter(|at| at.continuity == kind).map(|at| format!("{:?}", at.x)).collect();
+            let places: Vec<String> =
+                self.breaks.iter().filter(|at| at.continuity == kind).map(|at| format!("{:?}", at.x)).collect();
             match places.len() {
                 0 => {}
                 1..=LISTED_BREAKS => write!(formatter, "\n{name} at {}", places.join(", "))?,

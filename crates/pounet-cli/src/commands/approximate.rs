@@ -46,7 +46,10 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
         threads: making.threads,
     };
     let bar = Bar::new();
-    let model = pounet::approximate_formulas(&[&arguments.formula], &domain, &options, &mut Samples::new(), |progress| bar.show(progress))?;
+    let model =
+        pounet::approximate_formulas(&[&arguments.formula], &domain, &options, &mut Samples::new(), |progress| {
+            bar.show(progress)
+        })?;
     drop(bar);
     making.deliver(&model, stdout)
 }

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, bail, ensure};
 use pounet::{Data, FitOptions, Knots, Metric, PartitionKind};
 
-use super::progress::Bar;
 use super::making::Making;
+use super::progress::Bar;
 use super::{NamedRange, Outcome, constant, listed, named_range};
 use crate::table::Table;
 
@@ -152,7 +152,10 @@ impl Arguments {
             time_limit: self.making.time_limit,
             partition: self.partition,
             spline_degree: self.spline_degree,
-            knots: self.knots.map(Knots::Count).or((!self.knots_at.is_empty()).then(|| Knots::At(self.knots_at.clone()))),
+            knots: self
+                .knots
+                .map(Knots::Count)
+                .or((!self.knots_at.is_empty()).then(|| Knots::At(self.knots_at.clone()))),
             cells: self.cells,
             degree: self.degree,
             metric: self.metric,

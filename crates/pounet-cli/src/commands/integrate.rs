@@ -34,7 +34,11 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
     let bounds = overridden(&model, model.domain(), &arguments.over)?;
     let integral = model.moment(&overridden(&model, vec![0; model.n_inputs()], &arguments.power)?, Some(&bounds))?;
     if arguments.json {
-        writeln!(stdout, "{:#}", json!({ "output_names": model.output_names(), "bounds": bounds, "values": integral.values, "errors": integral.errors }))?;
+        writeln!(
+            stdout,
+            "{:#}",
+            json!({ "output_names": model.output_names(), "bounds": bounds, "values": integral.values, "errors": integral.errors })
+        )?;
         return Ok(Outcome::Done);
     }
     for ((name, value), error) in model.output_names().into_iter().zip(&integral.values).zip(&integral.errors) {
@@ -51,7 +55,10 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
 fn overridden<T: Copy>(model: &Model, mut values: Vec<T>, given: &[(String, T)]) -> Result<Vec<T>> {
     let names = model.input_names();
     for (index, (name, value)) in given.iter().enumerate() {
-        let input = names.iter().position(|known| known == name).ok_or_else(|| anyhow!("there is no input {name:?}; the inputs are: {}", listed(&names)))?;
+        let input = names
+            .iter()
+            .position(|known| known == name)
+            .ok_or_else(|| anyhow!("there is no input {name:?}; the inputs are: {}", listed(&names)))?;
         ensure!(given[..index].iter().all(|(earlier, _)| earlier != name), "{name:?} is given twice");
         values[input] = *value;
     }

@@ -38,7 +38,7 @@ struct Turn {
 pub(super) fn approximate(run: &mut Run<'_>) -> Result<(Fitted, Origin)> {
     let (mut pool, watch) = (Pool::new(run.domain, run.options.seed), run.watch);
     pool.grow((SCAN * run.domain.len()).min(run.caller.budget / 2), None);
-    let (mut memory, mut previous, mut aim) = (None, Vec::new(), 1.0);
+    let (mut memory, mut previous, mut aim) = (None, Vec::new(), 0.8);
     let (mut least, mut idle) = (f64::MAX, 0);
     loop {
         let points = pool.sampled();
@@ -46,19 +46,26 @@ pub(super) fn approximate(run: &mut Run<'_>) -> Result<(Fitted, Origin)> {
             let (net, errors, turn) = take_turn(rows, plan, aim, memory.take(), watch);
             (Body::Rbf(Evaluator::new(net)), errors, turn)
         })?;
-        let error = draft.errors.iter().zip(&draft.plan.tolerance).map(|(errors, tolerance)| draft.plan.measure(errors) / tolerance).fold(0.0, f64::max);
+        let error = draft
+            .errors
+            .iter()
+            .zip(&draft.plan.tolerance)
+            .map(|(errors, tolerance)| draft.plan.measure(errors) / tolerance)
+            .fold(0.0, f64::max);
         (least, idle) = if error < 0.7 * least { (error, 0) } else { (least, idle + 1) };
         let need = need(&pool, &draft, &turn, &mut previous);
 
         let count = points.weights.len() as f64;
         let spent = (run.caller.allowance() == 0).then_some(StopReason::MaxCalls);
-        let hopeless = (idle >= PATIENCE || idle > 0 && turn.obstacle == StopReason::MaxParams).then_some(turn.obstacle);
+        let hopeless =
+            (idle >= PATIENCE || idle > 0 && turn.obstacle == StopReason::MaxParams).then_some(turn.obstacle);
         let reason = turn.halted.or(spent).or(hopeless);
         if turn.reached_goal || reason.is_some() {
-            let fresh = pool.grow(((CHECK * count) as usize).min(run.caller.allowance()).max(run.caller.reserve()), Some(&need));
+            let fresh = pool
+                .grow(((CHECK * count) as usize).min(run.caller.allowance()).max(run.caller.reserve()), Some(&need));
             let verdict = run.check(&draft, if fresh.weights.is_empty() { &points } else { &fresh })?;
             let reason = reason.or((run.caller.allowance() == 0).then_some(StopReason::MaxCalls));
-            if verdict.standing > Standing::Short || reason.is_some() {
+            if verdict.standing == Standing::Safe || reason.is_some() {
                 return Ok(draft.finish(verdict, reason.unwrap_or(StopReason::Tolerance)));
             }
             (aim, least) = (0.8 * aim, least.max(verdict.share));
@@ -70,7 +77,13 @@ pub(super) fn approximate(run: &mut Run<'_>) -> Result<(Fitted, Origin)> {
 }
 
 /// Grows the net for as long as these rows can support that.
-fn take_turn(rows: Rows, plan: &Plan, aim: f64, memory: Option<Memory>, watch: &Watch<'_>) -> (Net<Rbf>, Vec<Errors>, Turn) {
+fn take_turn(
+    rows: Rows,
+    plan: &Plan,
+    aim: f64,
+    memory: Option<Memory>,
+    watch: &Watch<'_>,
+) -> (Net<Rbf>, Vec<Errors>, Turn) {
     let (count, go_on) = (rows.len() as f64, || watch.check());
     let mut search = finished(Search::resume(plan, rows, aim * plan.aim(), memory, &|| Ok(())));
     let mut grow = || -> Watched<()> {
@@ -87,9 +100,21 @@ fn take_turn(rows: Rows, plan: &Plan, aim: f64, memory: Option<Memory>, watch: &
     let mut order: Vec<usize> = (0..rows.len()).collect();
     order.sort_by(|&a, &b| best.squares[b].total_cmp(&best.squares[a]));
     let total: f64 = best.squares.iter().sum::<f64>().max(f64::MIN_POSITIVE);
-    let describe = |&row: &usize| ((0..rows.inputs()).map(|input| rows.u(row, input)).collect(), best.squares[row] / total, rows.weight(row) / count);
+    let describe = |&row: &usize| {
+        (
+            (0..rows.inputs()).map(|input| rows.u(row, input)).collect(),
+            best.squares[row] / total,
+            rows.weight(row) / count,
+        )
+    };
     let worst = order.iter().take(WORST_ROWS).map(describe).collect();
-    let turn = Turn { memory: search.memory(), reached_goal: search.reached_goal(), obstacle: search.obstacle(), halted, worst };
+    let turn = Turn {
+        memory: search.memory(),
+        reached_goal: search.reached_goal(),
+        obstacle: search.obstacle(),
+        halted,
+        worst,
+    };
     (best.net.clone(), best.errors.clone(), turn)
 }
 
@@ -102,21 +127,33 @@ fn need(pool: &Pool<'_>, draft: &Draft, turn: &Turn, previous: &mut Vec<Vec<f64>
     for (index, (values, output)) in values.iter_mut().zip(&draft.origin.outputs).enumerate() {
         values.iter_mut().for_each(|value| *value = output.offset + output.scale * *value);
         let unit = output.scale * draft.plan.tolerance[index];
-        change.iter_mut().zip(values.iter().zip(previous.get(index).into_iter().flatten())).for_each(|(change, (now, before))| *change += ((now - before) / unit).abs().min(1e30));
+        change
+            .iter_mut()
+            .zip(values.iter().zip(previous.get(index).into_iter().flatten()))
+            .for_each(|(change, (now, before))| *change += ((now - before) / unit).abs().min(1e30));
     }
     *previous = values;
     let mean_change = (change.iter().sum::<f64>() / change.len() as f64).max(f64::MIN_POSITIVE);
 
     // Each bad row claims its share of the error, spread over a box that holds a few rows like it.
-    let boxes: Vec<_> = turn.worst.iter().map(|(center, share, volume)| (center, (6.0 * volume).powf(1.0 / inputs as f64), share / (6.0 * volume))).collect();
+    let boxes: Vec<_> = turn
+        .worst
+        .iter()
+        .map(|(center, share, volume)| (center, (6.0 * volume).powf(1.0 / inputs as f64), share / (6.0 * volume)))
+        .collect();
     let of_block = |(block, change): (usize, &[f64])| {
         let mut need: Vec<f32> = change.iter().map(|change| (change / mean_change) as f32).collect();
         for (center, radius, density) in &boxes {
             let mut distances = [0.0f64; BLOCK];
             for (u, center) in points.block(block).u.iter().zip(*center) {
-                distances.iter_mut().zip(u).for_each(|(distance, u)| *distance = if (u - center).abs() > *distance { (u - center).abs() } else { *distance });
+                distances.iter_mut().zip(u).for_each(|(distance, u)| {
+                    *distance = if (u - center).abs() > *distance { (u - center).abs() } else { *distance }
+                });
             }
-            need.iter_mut().zip(distances).filter(|(_, distance)| distance < radius).for_each(|(need, _)| *need += *density as f32);
+            need.iter_mut()
+                .zip(distances)
+                .filter(|(_, distance)| distance < radius)
+                .for_each(|(need, _)| *need += *density as f32);
         }
         need
     };

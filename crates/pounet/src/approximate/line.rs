@@ -15,6 +15,8 @@ use crate::train::{Rows, Watch, finished};
 const SCAN: usize = 256;
 /// Rounds of sampling that gain nothing, before the function is tested for noise.
 const SUSPICIOUS_ROUNDS: usize = 2;
+/// With more samples than this, a fit costs enough that each round should do more.
+const MANY: usize = 4000;
 /// The narrowest gap, as a share of the domain.
 const FINEST: f64 = 1e-60;
 
@@ -26,6 +28,7 @@ struct Refinement {
     starts: Vec<f64>,
     /// For each output, the function's own noise in its units, once measured.
     noise: Option<Vec<f64>>,
+    most_samples: usize,
     random: Xoshiro256PlusPlus,
 }
 
@@ -43,7 +46,14 @@ pub(super) fn approximate(run: &mut Run<'_>) -> Result<(Fitted, Origin)> {
     let scan = SCAN.min(run.caller.budget / 2);
     let mut x: Vec<f64> = (0..scan).map(|index| low + (high - low) * (index as f64 + 0.5) / scan as f64).collect();
     x.extend(run.caller.samples.x().iter().filter(|&&x| low < x && x < high));
-    let mut state = Refinement { x: Vec::new(), thrift: 1.0, starts: Vec::new(), noise: None, random: Xoshiro256PlusPlus::seed_from_u64(run.options.seed) };
+    let mut state = Refinement {
+        x: Vec::new(),
+        thrift: 1.0,
+        starts: Vec::new(),
+        noise: None,
+        most_samples: usize::MAX,
+        random: Xoshiro256PlusPlus::seed_from_u64(run.options.seed),
+    };
     state.add(x);
     let (mut least, mut suspicious) = (f64::MAX, 0);
     loop {
@@ -66,7 +76,11 @@ pub(super) fn approximate(run: &mut Run<'_>) -> Result<(Fitted, Origin)> {
         // A check that is far worse than the estimate has found something new.
         let surprised = verdict.errors.iter().zip(&draft.errors).any(|(&(rms, _), own)| rms > 1.5 * own.rms());
         let reason = obstacle.or((run.caller.allowance() == 0).then_some(StopReason::MaxCalls));
-        if verdict.standing > Standing::Short || reason.is_some() || !(surprised || needs.met && state.noise.is_none() && state.thrift > 1e-4) {
+        let reason = reason.or((state.x.len() >= state.most_samples).then_some(StopReason::NoiseFloor));
+        if verdict.standing > Standing::Short
+            || reason.is_some()
+            || !(surprised || needs.met && state.noise.is_none() && state.thrift > 1e-4)
+        {
             return Ok(draft.finish(verdict, reason.unwrap_or(StopReason::NoiseFloor)));
         }
         state.thrift *= if surprised { 1.0 } else { 0.25 };
@@ -96,7 +110,10 @@ impl Refinement {
     fn attempt(&mut self, rows: &Rows, plan: &Plan, watch: &Watch<'_>) -> (Attempt, Needs) {
         let mut goal = Goal::new(plan, plan.aim(), rows.len()).errors;
         if let Some(noise) = &self.noise {
-            goal.iter_mut().zip(noise).zip(&plan.scales).for_each(|((goal, noise), scale)| *goal = goal.max(3.0 * noise / scale));
+            goal.iter_mut()
+                .zip(noise)
+                .zip(&plan.scales)
+                .for_each(|((goal, noise), scale)| *goal = goal.max(3.0 * noise / scale));
         }
         let pieces = self.starts.len() as f64 + 2.0;
         let mut price = self.thrift * if plan.norm == Norm::Max { 0.1 } else { rows.len() as f64 / (16.0 * pieces) };
@@ -112,7 +129,11 @@ impl Refinement {
         let weights: Vec<f64> = rows.weights().collect();
         let need = |row: usize| {
             let squares = attempt.misses.iter().zip(&goal).map(|(misses, goal)| (misses[row] / goal).powi(2));
-            if plan.norm == Norm::Max { squares.fold(0.0, f64::max) } else { squares.sum::<f64>() * weights[row] / rows.len() as f64 }
+            if plan.norm == Norm::Max {
+                squares.fold(0.0, f64::max)
+            } else {
+                squares.sum::<f64>() * weights[row] / rows.len() as f64
+            }
         };
         let met = attempt.errors.iter().zip(&goal).all(|(errors, goal)| plan.measure(errors) <= *goal);
         let needs = Needs { rows: (0..rows.len()).map(need).collect(), met, capped, halted: watch.check().err() };
@@ -120,36 +141,61 @@ impl Refinement {
     }
 
     /// New points beside the neediest rows, the most needed first, within the budget.
-    fn between(&self, needs: &[f64], run: &Run<'_>) -> Vec<f64> {
+    fn between(&mut self, needs: &[f64], run: &Run<'_>) -> Vec<f64> {
         let (low, high) = run.domain[0];
         // A gap is numbered by the row on its right.
         let point = |gap: usize| {
-            let (from, to) = (gap.checked_sub(1).map_or(low, |row| self.x[row]), self.x.get(gap).copied().unwrap_or(high));
-            let share = if gap == 0 { 0.4 } else if gap == self.x.len() { 0.6 } else { 0.5 };
+            let (from, to) =
+                (gap.checked_sub(1).map_or(low, |row| self.x[row]), self.x.get(gap).copied().unwrap_or(high));
+            let share = if gap == 0 {
+                0.4
+            } else if gap == self.x.len() {
+                0.6
+            } else {
+                0.5
+            };
             Some(from + share * (to - from)).filter(|&x| from < x && x < to && to - from > FINEST * (high - low))
         };
-        let mut order: Vec<usize> = (0..needs.len()).filter(|&row| point(row).or(point(row + 1)).is_some()).collect();
+        let is_stuck = |row: usize| needs[row] > 0.5 && point(row).and(point(row + 1)).is_none();
+        if (0..needs.len()).any(is_stuck) {
+            // The tolerance is out of reach, as at a pole, so the rest gets only so much more.
+            self.most_samples = self.most_samples.min(2 * self.x.len());
+        }
+        let mut order: Vec<usize> = (0..needs.len()).filter(|&row| !is_stuck(row)).collect();
         order.sort_by(|&a, &b| needs[a].total_cmp(&needs[b]));
         // Rows far below the worst can wait: their fit may yet change with it.
         let add = |sum: f64, need: f64| if run.options.norm == Norm::Max { sum.max(need) } else { sum + need };
-        let bearable = (0.02 * order.iter().map(|&row| needs[row]).fold(0.0, add)).max(0.5);
+        let bearable = (if self.x.len() > MANY { 1e-4 } else { 0.02 }
+            * order.iter().map(|&row| needs[row]).fold(0.0, add))
+        .max(0.5);
         let sums = order.iter().scan(0.0, |sum, &row| {
             *sum = add(*sum, needs[row]);
             Some(*sum)
         });
         let content = sums.take_while(|&sum| sum < bearable).count();
         let mut taken = vec![false; self.x.len() + 1];
-        let gaps = order[content..].iter().rev().flat_map(|&row| [row, row + 1]).filter(|&gap| !std::mem::replace(&mut taken[gap], true));
-        gaps.filter_map(point).take(run.caller.allowance()).collect()
+        let gaps = order[content..]
+            .iter()
+            .rev()
+            .flat_map(|&row| [row, row + 1])
+            .filter(|&gap| !std::mem::replace(&mut taken[gap], true));
+        gaps.filter_map(point)
+            .take(run.caller.allowance().min(self.most_samples.saturating_sub(self.x.len())))
+            .collect()
     }
 
     /// Random points: one in each of some equal parts of the domain, and one in each piece.
     fn fresh_points(&mut self, run: &Run<'_>, draft: &Draft) -> Points {
         let (low, high) = run.domain[0];
         let parts = run.caller.reserve();
-        let mut ranges: Vec<(f64, f64)> = (0..parts).map(|part| [part, part + 1].map(|part| low + (high - low) * part as f64 / parts as f64).into()).collect();
+        let mut ranges: Vec<(f64, f64)> = (0..parts)
+            .map(|part| [part, part + 1].map(|part| low + (high - low) * part as f64 / parts as f64).into())
+            .collect();
         if let Body::Spline(spline) = &draft.body {
-            let pieces = spline.axes[0].breaks.windows(2).map(|ends| (draft.origin.inputs[0].unscaled(ends[0]), draft.origin.inputs[0].unscaled(ends[1])));
+            let pieces = spline.axes[0]
+                .breaks
+                .windows(2)
+                .map(|ends| (draft.origin.inputs[0].unscaled(ends[0]), draft.origin.inputs[0].unscaled(ends[1])));
             ranges.extend(pieces.take(run.caller.allowance()));
         }
         let mut x = Vec::new();
@@ -172,11 +218,20 @@ impl Refinement {
         // A power of two keeps the steps exactly equal.
         let step = step.log2().round().exp2().min((high - low) / 1e3);
         let first = |place: usize| ((low + (high - low) * (place as f64 + 0.4142) / PLACES as f64) / step).round();
-        let x: Vec<f64> = (0..PLACES).flat_map(|place| (0..5).map(move |index| (first(place) + f64::from(index)) * step)).collect();
+        let x: Vec<f64> =
+            (0..PLACES).flat_map(|place| (0..5).map(move |index| (first(place) + f64::from(index)) * step)).collect();
         let y = run.caller.values(&x)?;
         let outputs = y.len() / x.len();
         let noise = |output: usize| {
-            let difference = |rows: &[f64]| rows[output..].iter().step_by(outputs).zip([1.0, -4.0, 6.0, -4.0, 1.0]).map(|(y, factor)| factor * y).sum::<f64>().abs();
+            let difference = |rows: &[f64]| {
+                rows[output..]
+                    .iter()
+                    .step_by(outputs)
+                    .zip([1.0, -4.0, 6.0, -4.0, 1.0])
+                    .map(|(y, factor)| factor * y)
+                    .sum::<f64>()
+                    .abs()
+            };
             let mut sizes: Vec<f64> = y.chunks(5 * outputs).map(difference).collect();
             sizes.sort_by(f64::total_cmp);
             sizes[2 * PLACES / 3] / 70f64.sqrt()

@@ -91,7 +91,11 @@ impl ApproximateOptions {
 /// assert!((model.integral(None)?.values[0] - 0.29).abs() < 1e-14);
 /// # Ok::<(), pounet::Error>(())
 /// ```
-pub fn approximate(mut function: impl FnMut(&[f64]) -> f64 + Send, domain: &[(f64, f64)], options: &ApproximateOptions) -> Result<Model> {
+pub fn approximate(
+    mut function: impl FnMut(&[f64]) -> f64 + Send,
+    domain: &[(f64, f64)],
+    options: &ApproximateOptions,
+) -> Result<Model> {
     let mut batches = |x: &[f64], batch: &mut Batch| {
         x.chunks(domain.len()).for_each(|point| batch.push(&[function(point)]));
         Ok(())
@@ -113,7 +117,8 @@ pub fn approximate_formulas(
     let formulas = formulas.iter().map(|text| Formula::new(text, &variables)).collect::<Result<Vec<_>>>()?;
     let mut batches = |x: &[f64], batch: &mut Batch| {
         let columns = formulas.iter().map(|formula| formula.eval(x)).collect::<Result<Vec<_>>>()?;
-        (0..x.len() / domain.len()).for_each(|row| batch.push(&columns.iter().map(|column| column[row]).collect::<Vec<_>>()));
+        (0..x.len() / domain.len())
+            .for_each(|row| batch.push(&columns.iter().map(|column| column[row]).collect::<Vec<_>>()));
         Ok(())
     };
     approximate_batches(&mut batches, domain, options, samples, progress)
@@ -150,19 +155,31 @@ pub fn approximate_batches(
     let names = options.names(domain.len())?;
     let explore = |watch: &Watch<'_>| {
         let caller = Caller { function, samples, names: &names, calls: 0, budget: options.max_calls };
-        let mut run = Run { caller, domain, options: &fit_options, output_names: options.output_names.as_deref(), watch };
-        let (fitted, origin) = if domain.len() == 1 { line::approximate(&mut run) } else { boxed::approximate(&mut run) }?;
+        let mut run =
+            Run { caller, domain, options: &fit_options, output_names: options.output_names.as_deref(), watch };
+        let (fitted, origin) =
+            if domain.len() == 1 { line::approximate(&mut run) } else { boxed::approximate(&mut run) }?;
         fitted.into_model(Origin { calls: Some(run.caller.calls), ..origin }, &fit_options, started)
     };
     threads::install(options.threads, || watched(started, options.time_limit, progress, explore))?
 }
 
 fn check_domain(domain: &[(f64, f64)], options: &ApproximateOptions) -> Result<()> {
-    require!((1..=MAX_APPROXIMATE_INPUTS).contains(&domain.len()), "the domain must have from 1 to {MAX_APPROXIMATE_INPUTS} inputs, not {}", domain.len());
+    require!(
+        (1..=MAX_APPROXIMATE_INPUTS).contains(&domain.len()),
+        "the domain must have from 1 to {MAX_APPROXIMATE_INPUTS} inputs, not {}",
+        domain.len()
+    );
     for (name, &(low, high)) in options.names(domain.len())?.iter().zip(domain) {
-        require!(low.abs() <= MAX_VALUE && high.abs() <= MAX_VALUE, "the domain of {name:?} must have finite bounds, not [{low:?}, {high:?}]");
+        require!(
+            low.abs() <= MAX_VALUE && high.abs() <= MAX_VALUE,
+            "the domain of {name:?} must have finite bounds, not [{low:?}, {high:?}]"
+        );
         require!(low <= high, "the domain of {name:?} is reversed: [{low:?}, {high:?}]");
-        require!(high - low > (1e-12 * low.abs()).max(1e-290), "the domain of {name:?} is empty, or too narrow to sample: [{low:?}, {high:?}]");
+        require!(
+            high - low > (1e-12 * low.abs()).max(1e-290),
+            "the domain of {name:?} is empty, or too narrow to sample: [{low:?}, {high:?}]"
+        );
     }
     Ok(())
 }

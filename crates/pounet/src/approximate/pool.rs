@@ -36,7 +36,12 @@ impl<'a> Pool<'a> {
             }
             *weight = 1.0;
         });
-        let lean = |index: usize| (0..inputs).map(|input| (1.02 - points.u(index, input).powi(2)) as f32).product::<f32>().powf(-0.8 / inputs as f32);
+        let lean = |index: usize| {
+            (0..inputs)
+                .map(|input| (1.02 - points.u(index, input).powi(2)) as f32)
+                .product::<f32>()
+                .powf(-0.8 / inputs as f32)
+        };
         let base = scaled_to_mean_one((0..points.len()).into_par_iter().map(lean).collect());
         // Bit reversal spreads the first draws evenly over the grid, and scrambling keeps them off a lattice.
         let draws = (0..points.len()).into_par_iter().map(|index| scrambled_rank(index, seed)).collect();
@@ -46,15 +51,20 @@ impl<'a> Pool<'a> {
     /// Samples up to `count` more points, most of them where `need` is high, and returns those.
     pub fn grow(&mut self, count: usize, need: Option<&[f32]>) -> Points {
         let need = need.map(|need| scaled_to_mean_one(need.to_vec()));
-        let rate = |index: usize| need.as_ref().map_or(self.base[index], |need| EVERYWHERE * self.base[index] + (1.0 - EVERYWHERE) * need[index]);
+        let rate = |index: usize| {
+            need.as_ref()
+                .map_or(self.base[index], |need| EVERYWHERE * self.base[index] + (1.0 - EVERYWHERE) * need[index])
+        };
         // How long each point would wait for its chance to reach its draw.
         let waiting = (0..self.draws.len()).filter(|&index| self.chances[index] <= self.draws[index]);
-        let mut waits: Vec<(f32, usize)> = waiting.map(|index| ((self.draws[index] - self.chances[index]) / rate(index), index)).collect();
+        let mut waits: Vec<(f32, usize)> =
+            waiting.map(|index| ((self.draws[index] - self.chances[index]) / rate(index), index)).collect();
         let count = count.min(waits.len().saturating_sub(1));
         if count == 0 {
             return Points::default();
         }
-        let (chosen, &mut (time, _), _) = waits.select_nth_unstable_by(count, |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        let (chosen, &mut (time, _), _) =
+            waits.select_nth_unstable_by(count, |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
         let mut chosen: Vec<usize> = chosen.iter().map(|&(_, index)| index).collect();
         chosen.sort_unstable();
         let mut sampled: Vec<bool> = self.chances.iter().zip(&self.draws).map(|(chance, draw)| chance > draw).collect();
@@ -70,13 +80,19 @@ impl<'a> Pool<'a> {
 
     /// Every point that has been sampled.
     pub fn sampled(&self) -> Points {
-        self.to_points((0..self.draws.len()).filter(|&index| self.chances[index] > self.draws[index]).map(|index| (index, self.chances[index])))
+        self.to_points(
+            (0..self.draws.len())
+                .filter(|&index| self.chances[index] > self.draws[index])
+                .map(|index| (index, self.chances[index])),
+        )
     }
 
     fn to_points(&self, chosen: impl Iterator<Item = (usize, f32)>) -> Points {
         let mut points = Points::default();
         for (index, chance) in chosen {
-            let x = |(input, &(low, high)): (usize, &(f64, f64))| (low + 0.5 * (1.0 + self.points.u(index, input)) * (high - low)).clamp(low, high);
+            let x = |(input, &(low, high)): (usize, &(f64, f64))| {
+                (low + 0.5 * (1.0 + self.points.u(index, input)) * (high - low)).clamp(low, high)
+            };
             points.x.extend(self.domain.iter().enumerate().map(x));
             points.weights.push(1.0 / f64::from(chance));
         }
@@ -88,7 +104,9 @@ impl<'a> Pool<'a> {
 fn scrambled_rank(index: usize, seed: u64) -> f32 {
     // From the finest box up: at each level, a hash of the box decides which of its halves comes first.
     let rank = (0..BITS).fold(0u64, |rank, bit| {
-        let hash = ((index >> (bit + 1)) as u64 ^ seed.rotate_left(40) ^ rank << 20 ^ (bit as u64) << 58).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let hash = ((index >> (bit + 1)) as u64 ^ seed.rotate_left(40) ^ rank << 20 ^ (bit as u64) << 58)
+            .wrapping_add(1)
+            .wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let flip = (hash ^ hash >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 63;
         2 * rank + ((index >> bit) as u64 & 1 ^ flip)
     });

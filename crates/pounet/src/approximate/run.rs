@@ -34,18 +34,30 @@ pub(super) struct Draft {
 
 impl Run<'_> {
     /// Evaluates the function where it is not known, and lets `fit` make a net of the table.
-    pub fn draft<T>(&mut self, points: &Points, scaling: Scaling, fit: impl FnOnce(Rows, &Plan) -> (Body, Vec<Errors>, T)) -> Result<(Draft, T)> {
+    pub fn draft<T>(
+        &mut self,
+        points: &Points,
+        scaling: Scaling,
+        fit: impl FnOnce(Rows, &Plan) -> (Body, Vec<Errors>, T),
+    ) -> Result<(Draft, T)> {
         let y = self.caller.values(&points.x)?;
         let outputs = y.len() / points.weights.len();
-        let default_names = || (0..outputs).map(|output| if outputs == 1 { "f".to_owned() } else { format!("f{output}") }).collect();
-        let data = Data::new(&points.x, self.domain.len(), &y, outputs)?.with_weights(&points.weights)?.with_input_names(self.caller.names)?;
+        let default_names =
+            || (0..outputs).map(|output| if outputs == 1 { "f".to_owned() } else { format!("f{output}") }).collect();
+        let data = Data::new(&points.x, self.domain.len(), &y, outputs)?
+            .with_weights(&points.weights)?
+            .with_input_names(self.caller.names)?;
         let data = data.with_output_names(self.output_names.map_or_else(default_names, <[_]>::to_vec))?;
         self.options.check(&data)?;
         let table = Table::new(&data, self.options, scaling)?;
         let plan = Plan::new(&table, self.options)?;
         let (body, errors, rest) = fit(table.merged(|_| true), &plan);
         let (n_params, cells, _) = body.size();
-        Listener::new(self.watch, &plan, &table.outputs, self.options).publish_errors(errors.iter().map(|errors| plan.measure(errors)), n_params, cells);
+        Listener::new(self.watch, &plan, &table.outputs, self.options).publish_errors(
+            errors.iter().map(|errors| plan.measure(errors)),
+            n_params,
+            cells,
+        );
         Ok((Draft { body, errors, plan, origin: table.origin() }, rest))
     }
 
@@ -53,11 +65,19 @@ impl Run<'_> {
     pub fn check(&mut self, draft: &Draft, points: &Points) -> Result<Verdict> {
         let (y, Origin { inputs, outputs, .. }) = (self.caller.values(&points.x)?, &draft.origin);
         let mean_weight = points.weights.iter().sum::<f64>() / points.weights.len() as f64;
-        let rows = Rows::build(inputs.len(), outputs.len(), points.weights.len(), |index, Row { u, y: scaled, weight }| {
-            u.iter_mut().zip(inputs).zip(&points.x[index * inputs.len()..]).for_each(|((u, input), &x)| *u = input.scaled(x));
-            scaled.iter_mut().zip(outputs).zip(&y[index * outputs.len()..]).for_each(|((scaled, output), y)| *scaled = (y - output.offset) / output.scale);
-            *weight = points.weights[index] / mean_weight;
-        });
+        let rows =
+            Rows::build(inputs.len(), outputs.len(), points.weights.len(), |index, Row { u, y: scaled, weight }| {
+                u.iter_mut()
+                    .zip(inputs)
+                    .zip(&points.x[index * inputs.len()..])
+                    .for_each(|((u, input), &x)| *u = input.scaled(x));
+                scaled
+                    .iter_mut()
+                    .zip(outputs)
+                    .zip(&y[index * outputs.len()..])
+                    .for_each(|((scaled, output), y)| *scaled = (y - output.offset) / output.scale);
+                *weight = points.weights[index] / mean_weight;
+            });
         Ok(Verdict::new(&draft.plan, std::iter::once((&rows, &draft.body)), &draft.errors, draft.body.size().0))
     }
 }

@@ -50,9 +50,19 @@ impl Samples {
     /// Records the outputs at a point, unless it is known.
     pub fn insert(&mut self, point: &[f64], outputs: &[f64]) -> Result<()> {
         let (shape, expected) = ((point.len(), outputs.len()), self.shape().unwrap_or((point.len(), outputs.len())));
-        require!(shape == expected, "the inputs and outputs at {point:?} number {shape:?}, but at earlier points {expected:?}");
-        require!((1..=MAX_OUTPUTS).contains(&outputs.len()), "a function must have from 1 to {MAX_OUTPUTS} outputs, not {}", outputs.len());
-        require!(point.iter().chain(outputs).all(|value| value.is_finite()), "the sample {outputs:?} at {point:?} is not finite");
+        require!(
+            shape == expected,
+            "the inputs and outputs at {point:?} number {shape:?}, but at earlier points {expected:?}"
+        );
+        require!(
+            (1..=MAX_OUTPUTS).contains(&outputs.len()),
+            "a function must have from 1 to {MAX_OUTPUTS} outputs, not {}",
+            outputs.len()
+        );
+        require!(
+            point.iter().chain(outputs).all(|value| value.is_finite()),
+            "the sample {outputs:?} at {point:?} is not finite"
+        );
         let row = self.len();
         if *self.rows.entry(key(point)).or_insert(row) == row {
             self.x.extend_from_slice(point);
@@ -115,7 +125,8 @@ impl Caller<'_> {
     /// The outputs at distinct points, one row after another.
     pub fn values(&mut self, x: &[f64]) -> Result<Vec<f64>> {
         let inputs = self.names.len();
-        let unknown: Vec<f64> = x.chunks(inputs).filter(|point| self.samples.get(point).is_none()).flatten().copied().collect();
+        let unknown: Vec<f64> =
+            x.chunks(inputs).filter(|point| self.samples.get(point).is_none()).flatten().copied().collect();
         if !unknown.is_empty() {
             self.ask(&unknown)?;
         }
@@ -131,11 +142,15 @@ impl Caller<'_> {
         let (mut rest, mut first_fault) = (batch.values.as_slice(), Ok(()));
         for (point, &width) in x.chunks(self.names.len()).zip(&batch.widths) {
             let outputs = rest.split_off(..width).unwrap_or_default();
-            let place = || self.names.iter().zip(point).map(|(name, x)| format!("{name} = {x:?}")).collect::<Vec<_>>().join(", ");
-            first_fault = first_fault.and(match outputs.iter().find(|value| value.is_nan() || value.abs() > crate::limits::MAX_VALUE) {
-                Some(value) => Err(Error::Invalid(format!("the function gave {value:?} at {}", place()))),
-                None => self.samples.insert(point, outputs),
-            });
+            let place = || {
+                self.names.iter().zip(point).map(|(name, x)| format!("{name} = {x:?}")).collect::<Vec<_>>().join(", ")
+            };
+            first_fault = first_fault.and(
+                match outputs.iter().find(|value| value.is_nan() || value.abs() > crate::limits::MAX_VALUE) {
+                    Some(value) => Err(Error::Invalid(format!("the function gave {value:?} at {}", place()))),
+                    None => self.samples.insert(point, outputs),
+                },
+            );
         }
         outcome.and(first_fault)?;
         require!(batch.widths.len() == count, "the function gave {} values for {count} points", batch.widths.len());

@@ -45,13 +45,23 @@ impl Model {
         require!(powers.len() == self.n_inputs(), "there are {} powers for {} inputs", powers.len(), self.n_inputs());
         require!(powers.iter().all(|&power| power <= MAX_DEGREE), "a power may be at most {MAX_DEGREE}");
         let (bounds, sign) = self.ordered(bounds)?;
-        let scaled: Vec<_> = self.inputs.iter().zip(&bounds).map(|(input, &(low, high))| (input.scaled(low), input.scaled(high))).collect();
+        let scaled: Vec<_> = self
+            .inputs
+            .iter()
+            .zip(&bounds)
+            .map(|(input, &(low, high))| (input.scaled(low), input.scaled(high)))
+            .collect();
         let units: Vec<_> = self.inputs.iter().map(|input| (input.radius, input.center)).collect();
         let mut errors = vec![0.0; self.n_outputs()];
         let values: Vec<f64> = match &self.body {
-            Body::Spline(spline) => self.in_units(spline.values.iter().map(|table| table.moment(&spline.axes, &scaled, powers, &units)), &bounds, powers),
+            Body::Spline(spline) => self.in_units(
+                spline.values.iter().map(|table| table.moment(&spline.axes, &scaled, powers, &units)),
+                &bounds,
+                powers,
+            ),
             Body::Rbf(evaluator) if self.cells() == 1 => {
-                let moment = |output| polynomial_moment(&evaluator.net().polynomials[0], output, &scaled, powers, &units);
+                let moment =
+                    |output| polynomial_moment(&evaluator.net().polynomials[0], output, &scaled, powers, &units);
                 self.in_units((0..self.n_outputs()).map(moment), &bounds, powers)
             }
             Body::Rbf(_) => {
@@ -65,10 +75,15 @@ impl Model {
 
     /// Turns the net's moments into the model's.
     fn in_units(&self, moments: impl Iterator<Item = f64>, bounds: &[(f64, f64)], powers: &[usize]) -> Vec<f64> {
-        let plain = |(&(low, high), &power): (&(f64, f64), &usize)| 0.5 * (high - low) * series::moments(1, (-1.0, 1.0), power, (0.5 * (high - low), 0.5 * (low + high)))[0];
+        let plain = |(&(low, high), &power): (&(f64, f64), &usize)| {
+            0.5 * (high - low) * series::moments(1, (-1.0, 1.0), power, (0.5 * (high - low), 0.5 * (low + high)))[0]
+        };
         let of_one: f64 = bounds.iter().zip(powers).map(plain).product();
         let volume: f64 = self.inputs.iter().map(|input| input.radius).product();
-        moments.zip(&self.outputs).map(|(moment, output)| output.scale * volume * moment + output.offset * of_one).collect()
+        moments
+            .zip(&self.outputs)
+            .map(|(moment, output)| output.scale * volume * moment + output.offset * of_one)
+            .collect()
     }
 
     /// The inner product of each output with the same output of another spline model, over a box that
@@ -82,7 +97,9 @@ impl Model {
 
         // Between the breaks of both, the product is a polynomial, which Gauss's rule integrates exactly.
         let along = |(input, &(low, high)): (usize, &(f64, f64))| {
-            let breaks = models.iter().flat_map(|(model, spline)| spline.axes[input].breaks.iter().map(move |&u| model.inputs[input].unscaled(u)));
+            let breaks = models.iter().flat_map(|(model, spline)| {
+                spline.axes[input].breaks.iter().map(move |&u| model.inputs[input].unscaled(u))
+            });
             let mut cuts: Vec<f64> = breaks.filter(|&x| low < x && x < high).chain([low, high]).collect();
             cuts.sort_by(f64::total_cmp);
             cuts.dedup();
@@ -93,11 +110,19 @@ impl Model {
         let mut sums = vec![0.0; self.n_outputs()];
         while boxes.peek().is_some() {
             let (mut x, mut weights) = (Vec::new(), Vec::new());
-            while weights.len() < BATCH && let Some(place) = boxes.next() {
-                tensor_rule(&rules, &cuts.iter().zip(place).map(|(cuts, piece)| (cuts[piece], cuts[piece + 1])).collect::<Vec<_>>(), &mut x, &mut weights);
+            while weights.len() < BATCH
+                && let Some(place) = boxes.next()
+            {
+                tensor_rule(
+                    &rules,
+                    &cuts.iter().zip(place).map(|(cuts, piece)| (cuts[piece], cuts[piece + 1])).collect::<Vec<_>>(),
+                    &mut x,
+                    &mut weights,
+                );
             }
             for &quantity in &[Quantity::Value, Quantity::Gradient][..if kind == InnerProduct::H1 { 2 } else { 1 }] {
-                let (u, v, width) = (self.evaluate(quantity, &x, None)?, other.evaluate(quantity, &x, None)?, self.width(quantity));
+                let (u, v, width) =
+                    (self.evaluate(quantity, &x, None)?, other.evaluate(quantity, &x, None)?, self.width(quantity));
                 for (index, (u, v)) in u.iter().zip(&v).enumerate() {
                     sums[index % width / (width / shapes[0].1)] += sign * weights[index / width] * u * v;
                 }
@@ -109,7 +134,9 @@ impl Model {
     pub(super) fn spline(&self, purpose: &str) -> Result<&SplineEvaluator> {
         match &self.body {
             Body::Spline(spline) => Ok(spline),
-            Body::Rbf(_) => Err(crate::Error::Invalid(format!("{purpose} needs a spline model, and this one has an RBF partition; fit with partition \"spline\""))),
+            Body::Rbf(_) => Err(crate::Error::Invalid(format!(
+                "{purpose} needs a spline model, and this one has an RBF partition; fit with partition \"spline\""
+            ))),
         }
     }
 
@@ -119,7 +146,12 @@ impl Model {
         require!(bounds.len() == self.n_inputs(), "there are {} ranges for {} inputs", bounds.len(), self.n_inputs());
         let mut sign = 1.0;
         for ((from, to), input @ Input { name, domain, .. }) in bounds.iter_mut().zip(&self.inputs) {
-            require!(input.holds(*from) && input.holds(*to), "the range [{from:?}, {to:?}] of {name:?} reaches outside its domain [{:?}, {:?}]", domain.0, domain.1);
+            require!(
+                input.holds(*from) && input.holds(*to),
+                "the range [{from:?}, {to:?}] of {name:?} reaches outside its domain [{:?}, {:?}]",
+                domain.0,
+                domain.1
+            );
             if from > to {
                 std::mem::swap(from, to);
                 sign = -sign;
@@ -129,13 +161,33 @@ impl Model {
     }
 }
 
-fn polynomial_moment(polynomial: &Polynomial, output: usize, bounds: &[(f64, f64)], powers: &[usize], units: &[(f64, f64)]) -> f64 {
+fn polynomial_moment(
+    polynomial: &Polynomial,
+    output: usize,
+    bounds: &[(f64, f64)],
+    powers: &[usize],
+    units: &[(f64, f64)],
+) -> f64 {
     let along = |input: usize| {
-        let (center, radius, (from, to), (scale, shift)) = (polynomial.frame.center[input], polynomial.frame.radius[input], bounds[input], units[input]);
+        let (center, radius, (from, to), (scale, shift)) =
+            (polynomial.frame.center[input], polynomial.frame.radius[input], bounds[input], units[input]);
         let range = ((from - center) / radius, (to - center) / radius);
-        (radius, series::moments(polynomial.terms.degree_in(input) + 1, range, powers[input], (scale * radius, scale * center + shift)))
+        (
+            radius,
+            series::moments(
+                polynomial.terms.degree_in(input) + 1,
+                range,
+                powers[input],
+                (scale * radius, scale * center + shift),
+            ),
+        )
     };
     let weights: Vec<_> = (0..bounds.len()).map(along).collect();
-    let of_term = |term: &Vec<u8>| term.iter().zip(&weights).map(|(&degree, (radius, moments))| radius * moments[usize::from(degree)]).product::<f64>();
+    let of_term = |term: &Vec<u8>| {
+        term.iter()
+            .zip(&weights)
+            .map(|(&degree, (radius, moments))| radius * moments[usize::from(degree)])
+            .product::<f64>()
+    };
     polynomial.terms.list().iter().zip(&polynomial.coefficients[output]).map(|(term, c)| c * of_term(term)).sum()
 }

@@ -36,13 +36,27 @@ impl Model {
     /// The derivative, as a model. A jump adds nothing to it.
     pub fn derivative(&self) -> Result<Self> {
         let (chain, input) = (self.chain("a derivative model")?, &self.inputs[0]);
-        let slopes = |(index, piece): (usize, &Piece)| piece.iter().map(|series| series::derivative(series).iter().map(|c| c / chain.radius(index)).collect()).collect();
+        let slopes = |(index, piece): (usize, &Piece)| {
+            piece
+                .iter()
+                .map(|series| series::derivative(series).iter().map(|c| c / chain.radius(index)).collect())
+                .collect()
+        };
         let pieces: Vec<Piece> = chain.pieces().iter().enumerate().map(slopes).collect();
-        let joints = chain.joints.iter().map(|joint| Continuity::of_conditions(joint.conditions().saturating_sub(1))).collect();
-        let output = |output: &Output| Output { name: format!("d{}/d{}", output.name, input.name), offset: 0.0, scale: output.scale / input.radius };
+        let joints =
+            chain.joints.iter().map(|joint| Continuity::of_conditions(joint.conditions().saturating_sub(1))).collect();
+        let output = |output: &Output| Output {
+            name: format!("d{}/d{}", output.name, input.name),
+            offset: 0.0,
+            scale: output.scale / input.radius,
+        };
         // The slope of a linear continuation is constant.
         let outside = if self.outside() == Outside::Linear { Outside::Clamp } else { self.outside() };
-        self.derived(Chain::new(chain.breaks.clone(), joints, &pieces), self.outputs.iter().map(output).collect(), outside)
+        self.derived(
+            Chain::new(chain.breaks.clone(), joints, &pieces),
+            self.outputs.iter().map(output).collect(),
+            outside,
+        )
     }
 
     /// The integral from the lower end of the domain, as a model.
@@ -59,8 +73,16 @@ impl Model {
             }
         }
         let joints = chain.joints.iter().map(|joint| Continuity::of_conditions(joint.conditions() + 1)).collect();
-        let output = |output: &Output| Output { name: format!("integral of {}", output.name), offset: 0.0, scale: output.scale * input.radius };
-        self.derived(Chain::new(chain.breaks.clone(), joints, &pieces), self.outputs.iter().map(output).collect(), self.outside())
+        let output = |output: &Output| Output {
+            name: format!("integral of {}", output.name),
+            offset: 0.0,
+            scale: output.scale * input.radius,
+        };
+        self.derived(
+            Chain::new(chain.breaks.clone(), joints, &pieces),
+            self.outputs.iter().map(output).collect(),
+            self.outside(),
+        )
     }
 
     /// Where one output equals `level` within the domain, in order. A jump across it is no root, and
@@ -99,18 +121,33 @@ impl Model {
     /// The model in powers. Pieces are halved where powers would lose digits.
     pub fn power_series(&self) -> Result<PowerSeries> {
         let (chain, input) = (self.chain("a power series")?, &self.inputs[0]);
-        let times_offset = |series: &[f64]| (0..=series.len()).map(|k| k.checked_sub(1).map_or(0.0, |k| series[k]) - series.get(k).unwrap_or(&0.0)).collect();
+        let times_offset = |series: &[f64]| {
+            (0..=series.len())
+                .map(|k| k.checked_sub(1).map_or(0.0, |k| series[k]) - series.get(k).unwrap_or(&0.0))
+                .collect()
+        };
         let powers = series::basis_images(chain.degree(), times_offset);
-        let halves = [-0.5, 0.5].map(|shift| series::basis_images(chain.degree(), |series| series::times_linear(series, 0.5, shift)));
+        let halves = [-0.5, 0.5]
+            .map(|shift| series::basis_images(chain.degree(), |series| series::times_linear(series, 0.5, shift)));
         let mut result = PowerSeries { breaks: vec![input.unscaled(chain.breaks[0])], coefficients: Vec::new() };
-        let mut pending: Vec<_> = chain.pieces().into_iter().zip(chain.breaks.windows(2)).map(|(piece, ends)| (piece, ends[0], ends[1])).rev().collect();
+        let mut pending: Vec<_> = chain
+            .pieces()
+            .into_iter()
+            .zip(chain.breaks.windows(2))
+            .map(|(piece, ends)| (piece, ends[0], ends[1]))
+            .rev()
+            .collect();
         while let Some((piece, low, high)) = pending.pop() {
             // In powers of `1 + t`, which reaches 2.
             let converted: Piece = piece.iter().map(|series| series::combination(series, &powers)).collect();
             let size = |series: &Vec<f64>| series.iter().rev().fold(0.0, |sum, c| 2.0 * sum + c.abs());
             let middle = 0.5 * (low + high);
-            if low < middle && middle < high && converted.iter().zip(&piece).any(|(new, old)| size(new) > 64.0 * series::size(old).max(1.0)) {
-                let half = |images: &Vec<Vec<f64>>| piece.iter().map(|series| series::combination(series, images)).collect();
+            if low < middle
+                && middle < high
+                && converted.iter().zip(&piece).any(|(new, old)| size(new) > 64.0 * series::size(old).max(1.0))
+            {
+                let half =
+                    |images: &Vec<Vec<f64>>| piece.iter().map(|series| series::combination(series, images)).collect();
                 pending.extend([(half(&halves[1]), middle, high), (half(&halves[0]), low, middle)]);
                 continue;
             }
@@ -122,7 +159,10 @@ impl Model {
             result.coefficients.push(converted.iter().zip(&self.outputs).map(in_units).collect());
             result.breaks.push(input.unscaled(high));
         }
-        require!(result.coefficients.iter().flatten().flatten().all(|c| c.is_finite()), "a piece is too narrow for its powers to be finite numbers");
+        require!(
+            result.coefficients.iter().flatten().flatten().all(|c| c.is_finite()),
+            "a piece is too narrow for its powers to be finite numbers"
+        );
         Ok(result)
     }
 
@@ -132,9 +172,19 @@ impl Model {
     }
 
     fn derived(&self, chain: Chain, outputs: Vec<Output>, outside: Outside) -> Result<Self> {
-        require!(chain.is_finite() && outputs.iter().all(|output| output.scale.is_normal()), "the result is beyond the range of floating point");
+        require!(
+            chain.is_finite() && outputs.iter().all(|output| output.scale.is_normal()),
+            "the result is beyond the range of floating point"
+        );
         let report = Report { validation: Validation::Source, ..self.report().clone() };
-        Ok(Self::new(self.inputs.clone(), outputs, self.output_axis(), outside, Body::spline(SplineForm::Chain(chain)), report))
+        Ok(Self::new(
+            self.inputs.clone(),
+            outputs,
+            self.output_axis(),
+            outside,
+            Body::spline(SplineForm::Chain(chain)),
+            report,
+        ))
     }
 
     /// Differences in one output that are too small to mean anything.
@@ -150,13 +200,21 @@ impl Model {
         let (Output { scale, offset, .. }, mut points) = (&self.outputs[output], Vec::new());
         for (piece, ends) in chain.pieces().iter().zip(chain.breaks.windows(2)) {
             let series = &piece[output];
-            let mut marks: Vec<_> = [vec![-1.0, 1.0], series::crossings(&series::derivative(series))].concat().into_iter().map(|t| (t, offset + scale * series::value(series, t))).collect();
+            let mut marks: Vec<_> = [vec![-1.0, 1.0], series::crossings(&series::derivative(series))]
+                .concat()
+                .into_iter()
+                .map(|t| (t, offset + scale * series::value(series, t)))
+                .collect();
             if let Some(level) = level {
                 let lowered = [&[series[0] + (offset - level) / scale], &series[1..]].concat();
                 marks.extend(series::crossings(&lowered).into_iter().map(|t| (t, level)));
             }
             marks.sort_by(|a, b| a.0.total_cmp(&b.0));
-            points.extend(marks.into_iter().map(|(t, value)| (self.inputs[0].unscaled(0.5 * ((1.0 - t) * ends[0] + (1.0 + t) * ends[1])), value)));
+            points.extend(
+                marks.into_iter().map(|(t, value)| {
+                    (self.inputs[0].unscaled(0.5 * ((1.0 - t) * ends[0] + (1.0 + t) * ends[1])), value)
+                }),
+            );
         }
         Ok(points)
     }

@@ -19,9 +19,16 @@ type Bounds = Vec<(f64, f64)>;
 
 /// Gauss–Legendre: nodes from the eigenvalues of the Jacobi matrix, polished by Newton's method.
 pub(super) fn gauss(points: usize) -> Rule {
-    let jacobi = Mat::from_fn(points, points, |i, j| if i == j + 1 { i as f64 / (4.0 * (i * i) as f64 - 1.0).sqrt() } else { 0.0 });
+    let jacobi =
+        Mat::from_fn(
+            points,
+            points,
+            |i, j| if i == j + 1 { i as f64 / (4.0 * (i * i) as f64 - 1.0).sqrt() } else { 0.0 },
+        );
     let legendre = |t: f64| {
-        let (value, lower) = (1..points).fold((t, 1.0), |(value, lower), k| (((2 * k + 1) as f64 * t * value - k as f64 * lower) / (k + 1) as f64, value));
+        let (value, lower) = (1..points).fold((t, 1.0), |(value, lower), k| {
+            (((2 * k + 1) as f64 * t * value - k as f64 * lower) / (k + 1) as f64, value)
+        });
         (value, points as f64 * (lower - t * value) / (1.0 - t * t))
     };
     let node = |t: f64| {
@@ -57,7 +64,8 @@ impl Integrand<'_> {
         let (inputs, outputs) = (self.model.n_inputs(), self.model.n_outputs());
         let mut sums = vec![vec![0.0; outputs]; weights.len() / run];
         for (index, (point, values)) in x.chunks(inputs).zip(self.model.eval(x)?.chunks(outputs)).enumerate() {
-            let factors = point.iter().zip(self.powers).filter(|&(_, &power)| power > 0).map(|(x, &power)| x.powi(power as i32));
+            let factors =
+                point.iter().zip(self.powers).filter(|&(_, &power)| power > 0).map(|(x, &power)| x.powi(power as i32));
             let weight = weights[index] * factors.product::<f64>();
             sums[index / run].iter_mut().zip(values).for_each(|(sum, value)| *sum += weight * value);
         }
@@ -84,15 +92,23 @@ fn adaptive(integrand: &Integrand<'_>, bounds: &[(f64, f64)]) -> Result<(Vec<f64
     let rules = [9, 6].map(|points| vec![gauss(points); inputs]);
     let cost: usize = rules.iter().map(|rule| rule[0].len().pow(inputs as u32)).sum();
     let sides = [64, 16, 4][inputs - 1];
-    let part = |(&(low, high), index): (&(f64, f64), usize)| [index, index + 1].map(|index| (low + (high - low) * index as f64 / sides as f64).min(high)).into();
-    let mut pending: Vec<(Bounds, usize)> = places(vec![sides; inputs]).map(|place| (bounds.iter().zip(place).map(part).collect(), 0)).collect();
+    let part = |(&(low, high), index): (&(f64, f64), usize)| {
+        [index, index + 1].map(|index| (low + (high - low) * index as f64 / sides as f64).min(high)).into()
+    };
+    let mut pending: Vec<(Bounds, usize)> =
+        places(vec![sides; inputs]).map(|place| (bounds.iter().zip(place).map(part).collect(), 0)).collect();
 
-    let weight: f64 = bounds.iter().zip(integrand.powers).map(|(&(low, high), &power)| (high - low) * low.abs().max(high.abs()).powi(power as i32)).product();
+    let weight: f64 = bounds
+        .iter()
+        .zip(integrand.powers)
+        .map(|(&(low, high), &power)| (high - low) * low.abs().max(high.abs()).powi(power as i32))
+        .product();
     let allowed = model.outputs.iter().zip(&model.report().outputs).map(|(output, report)| {
         weight * (1e-3 * report.abs_error).min(1e-9 * output.scale).max(1e-14 * (output.scale + output.offset.abs()))
     });
     let allowed: Vec<f64> = allowed.map(|allowed| allowed.max(f64::MIN_POSITIVE)).collect();
-    let excess = |region: &Region| region.errors.iter().zip(&allowed).map(|(error, allowed)| error / allowed).sum::<f64>();
+    let excess =
+        |region: &Region| region.errors.iter().zip(&allowed).map(|(error, allowed)| error / allowed).sum::<f64>();
 
     let (mut regions, mut spent) = (Vec::new(), 0);
     while !pending.is_empty() {
@@ -109,7 +125,12 @@ fn adaptive(integrand: &Integrand<'_>, bounds: &[(f64, f64)]) -> Result<(Vec<f64
         regions.sort_by(|a, b| excess(a).total_cmp(&excess(b)));
         let total: f64 = regions.iter().map(excess).sum();
         let mut left = total;
-        while total > 1.0 && left > 0.2 * total && spent + cost * pending.len() < BUDGET && cost * pending.len() < BUDGET / 16 && let Some(region) = regions.pop() {
+        while total > 1.0
+            && left > 0.2 * total
+            && spent + cost * pending.len() < BUDGET
+            && cost * pending.len() < BUDGET / 16
+            && let Some(region) = regions.pop()
+        {
             left -= excess(&region);
             let (low, high) = region.bounds[region.depth % inputs];
             for half in [(low, 0.5 * (low + high)), (0.5 * (low + high), high)] {
@@ -119,7 +140,11 @@ fn adaptive(integrand: &Integrand<'_>, bounds: &[(f64, f64)]) -> Result<(Vec<f64
             }
         }
     }
-    let total = |output: usize| regions.iter().fold((0.0, 0.0), |(value, error), region| (value + region.values[output], error + region.errors[output]));
+    let total = |output: usize| {
+        regions
+            .iter()
+            .fold((0.0, 0.0), |(value, error), region| (value + region.values[output], error + region.errors[output]))
+    };
     Ok((0..model.n_outputs()).map(total).unzip())
 }
 
@@ -130,10 +155,15 @@ fn quasi_random(integrand: &Integrand<'_>, bounds: &[(f64, f64)]) -> Result<(Vec
     let steps: Vec<f64> = primes.take(bounds.len()).map(|prime| f64::from(prime).sqrt().fract()).collect();
     // A smooth window over the sequence makes the sum converge much faster than equal weights do.
     let volume: f64 = bounds.iter().map(|(low, high)| high - low).product();
-    let weights: Vec<f64> = (0..count).map(|index| 2.0 * volume / count as f64 * (std::f64::consts::PI * (index as f64 + 0.5) / count as f64).sin().powi(2)).collect();
+    let weights: Vec<f64> = (0..count)
+        .map(|index| {
+            2.0 * volume / count as f64 * (std::f64::consts::PI * (index as f64 + 0.5) / count as f64).sin().powi(2)
+        })
+        .collect();
     let (mut random, mut estimates) = (Xoshiro256PlusPlus::seed_from_u64(0), Vec::new());
     for _ in 0..SHIFTS {
-        let (mut phases, mut x): (Vec<f64>, _) = (bounds.iter().map(|_| random.random()).collect(), Vec::with_capacity(count * bounds.len()));
+        let (mut phases, mut x): (Vec<f64>, _) =
+            (bounds.iter().map(|_| random.random()).collect(), Vec::with_capacity(count * bounds.len()));
         for _ in 0..count {
             for ((phase, step), &(low, high)) in phases.iter_mut().zip(&steps).zip(bounds) {
                 *phase += step - f64::from(u8::from(*phase + step >= 1.0));

@@ -47,7 +47,9 @@ impl<'a> Contest<'a> {
     pub fn new(plan: &'a Plan, table: &Table<'_>, go_on: GoOn<'_>) -> Watched<Self> {
         let folds = Folds::new(plan, table);
         let validation = folds.validation;
-        let start = |fold: usize| Ok((Search::new(plan, folds.training(table, fold), plan.aim(), go_on)?, folds.judges(table, fold)));
+        let start = |fold: usize| {
+            Ok((Search::new(plan, folds.training(table, fold), plan.aim(), go_on)?, folds.judges(table, fold)))
+        };
         let count = folds.count + usize::from(validation != Validation::Holdout);
         let searches = (0..count).into_par_iter().map(start).collect::<Watched<Vec<_>>>()?;
         let best = judge(plan, &searches);
@@ -112,7 +114,11 @@ impl<'a> Contest<'a> {
 /// The leader's best net, as the held-out rows judge it.
 fn judge(plan: &Plan, searches: &[(Search<'_>, Option<Rows>)]) -> Candidate {
     let stage = searches[searches.len() - 1].0.best();
-    let judged: Vec<_> = searches.iter().filter_map(|(search, rows)| Some((rows.as_ref()?, Evaluator::new(search.best().net.clone())))).collect();
-    let verdict = Verdict::new(plan, judged.iter().map(|(rows, net)| (*rows, net)), &stage.errors, stage.net.unknowns());
+    let judged: Vec<_> = searches
+        .iter()
+        .filter_map(|(search, rows)| Some((rows.as_ref()?, Evaluator::new(search.best().net.clone()))))
+        .collect();
+    let verdict =
+        Verdict::new(plan, judged.iter().map(|(rows, net)| (*rows, net)), &stage.errors, stage.net.unknowns());
     Candidate { net: stage.net.clone(), verdict, ridge: stage.ridge.clone(), ceiling: stage.ceiling() }
 }

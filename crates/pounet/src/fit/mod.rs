@@ -37,10 +37,10 @@ use options::Route;
 use splines::SplinePlan;
 
 pub use options::{FitOptions, Knots};
-pub(crate) use {errors::Errors, goal::Goal, moves::Move, pieces::Attempt, plan::Plan};
 pub(crate) use search::{Memory, Search};
 pub(crate) use table::{Origin, Scaling, Table};
 pub(crate) use verdict::{Fitted, Listener, Standing, Verdict};
+pub(crate) use {errors::Errors, goal::Goal, moves::Move, pieces::Attempt, plan::Plan};
 
 /// Fits a model to a table, growing it until it meets the tolerance or can do no better.
 ///
@@ -60,7 +60,11 @@ pub fn fit_with_progress(
     options.check(data)?;
     let route = options.route(data.inputs())?;
     let work = |watch: &Watch<'_>| {
-        let table = Table::new(data, options, if route != Route::Rbf && data.inputs() == 1 { Scaling::Exact } else { Scaling::Data })?;
+        let table = Table::new(
+            data,
+            options,
+            if route != Route::Rbf && data.inputs() == 1 { Scaling::Exact } else { Scaling::Data },
+        )?;
         by_route(&table, route, options, watch)?.into_model(table.origin(), options, started)
     };
     threads::install(options.threads, || watched(started, options.time_limit, callback, work))?
@@ -73,7 +77,12 @@ fn by_route(table: &Table<'_>, route: Route, options: &FitOptions, watch: &Watch
         Route::SplineNet => SplinePlan::new(table, &plan, options)?.fit(table, &listener, &|| watch.unless_stopped()),
         Route::Pieces if table.n_groups() > 1 => {
             let (cells, order) = (plan.cells.unwrap_or(1), plan.degree.unwrap_or(0) + 1);
-            require!(plan.degree.is_none() || cells * order <= table.n_groups(), "the given cells and degree need {} distinct rows, but the table has {}", cells * order, table.n_groups());
+            require!(
+                plan.degree.is_none() || cells * order <= table.n_groups(),
+                "the given cells and degree need {} distinct rows, but the table has {}",
+                cells * order,
+                table.n_groups()
+            );
             plan.allow_fixed_size(cells - 1)?;
             pieces::fit(table, &plan, &listener)
         }
@@ -87,7 +96,8 @@ fn by_route(table: &Table<'_>, route: Route, options: &FitOptions, watch: &Watch
 
 fn grow_rbf(table: &Table<'_>, plan: &Plan, listener: &Listener<'_>) -> Watched<Fitted> {
     // The first net is a constant, which takes no time, unless the degree is fixed.
-    let mut contest = Contest::new(plan, table, &|| if plan.degree.is_some() { listener.watch.unless_stopped() } else { Ok(()) })?;
+    let mut contest =
+        Contest::new(plan, table, &|| if plan.degree.is_some() { listener.watch.unless_stopped() } else { Ok(()) })?;
     let go_on = || listener.watch.check();
     let mut grow = || loop {
         listener.publish(&contest.best.verdict, contest.best.net.n_params(), contest.best.net.cells());

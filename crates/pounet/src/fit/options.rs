@@ -107,10 +107,14 @@ impl FitOptions {
         }
         require!(self.max_params != Some(0), "max_params must be at least 1");
         require!(self.time_limit != Some(Duration::ZERO), "time_limit must be positive");
-        let (cells, degree, spline_degree) = (self.cells.unwrap_or(1), self.degree.unwrap_or(0), self.spline_degree.unwrap_or(0));
+        let (cells, degree, spline_degree) =
+            (self.cells.unwrap_or(1), self.degree.unwrap_or(0), self.spline_degree.unwrap_or(0));
         require!((1..=MAX_CELLS).contains(&cells), "cells must be from 1 to {MAX_CELLS}, not {cells}");
         require!(degree <= MAX_DEGREE, "degree must be from 0 to {MAX_DEGREE}, not {degree}");
-        require!(spline_degree <= MAX_SPLINE_DEGREE, "spline_degree must be from 0 to {MAX_SPLINE_DEGREE}, not {spline_degree}");
+        require!(
+            spline_degree <= MAX_SPLINE_DEGREE,
+            "spline_degree must be from 0 to {MAX_SPLINE_DEGREE}, not {spline_degree}"
+        );
         Ok(())
     }
 
@@ -122,12 +126,18 @@ impl FitOptions {
             require!([1, outputs].contains(&atol.len()), "atol has {} values for {outputs} outputs", atol.len());
         }
         if let Some(max_params) = self.max_params {
-            require!(max_params >= outputs, "max_params must be at least {outputs}, one for each output, not {max_params}");
+            require!(
+                max_params >= outputs,
+                "max_params must be at least {outputs}, one for each output, not {max_params}"
+            );
         }
         if let Some(domain) = &self.domain {
             require!(domain.len() == data.inputs(), "domain has {} ranges for {} inputs", domain.len(), data.inputs());
             for (name, (low, high)) in data.input_names.iter().zip(domain) {
-                require!((high - low).is_finite(), "the domain of {name:?} must have finite bounds, not [{low}, {high}]");
+                require!(
+                    (high - low).is_finite(),
+                    "the domain of {name:?} must have finite bounds, not [{low}, {high}]"
+                );
                 require!(low <= high, "the domain of {name:?} is reversed: [{low}, {high}]");
             }
         }
@@ -137,14 +147,22 @@ impl FitOptions {
     /// Refuses options that the chosen partition would have to ignore.
     pub(super) fn route(&self, inputs: usize) -> Result<Route> {
         let of_splines = self.knots.is_some() || self.spline_degree.is_some();
-        let default = if of_splines || inputs == 1 && self.metric.is_none() { PartitionKind::Spline } else { PartitionKind::Rbf };
+        let default =
+            if of_splines || inputs == 1 && self.metric.is_none() { PartitionKind::Spline } else { PartitionKind::Rbf };
         if self.partition.unwrap_or(default) == PartitionKind::Rbf {
             require!(!of_splines, "knots and spline_degree apply to the spline partition, not to rbf");
             return Ok(Route::Rbf);
         }
         require!(self.metric.is_none(), "metric applies to the rbf partition, not to spline");
-        require!(inputs <= MAX_SPLINE_INPUTS, "a spline partition takes at most {MAX_SPLINE_INPUTS} inputs, not {inputs}");
-        Ok(if inputs == 1 && self.knots.is_none() && self.spline_degree.unwrap_or(0) == 0 { Route::Pieces } else { Route::SplineNet })
+        require!(
+            inputs <= MAX_SPLINE_INPUTS,
+            "a spline partition takes at most {MAX_SPLINE_INPUTS} inputs, not {inputs}"
+        );
+        Ok(if inputs == 1 && self.knots.is_none() && self.spline_degree.unwrap_or(0) == 0 {
+            Route::Pieces
+        } else {
+            Route::SplineNet
+        })
     }
 
     /// The relative tolerance in force.

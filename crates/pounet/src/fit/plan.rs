@@ -73,7 +73,11 @@ impl Plan {
             seed: options.seed,
             max_params: options.max_params.unwrap_or(usize::MAX),
             max_unknowns: if options.max_params.is_some() { MAX_UNKNOWNS } else { DEFAULT_UNKNOWNS },
-            domain: table.inputs.iter().map(|input| (input.scaled(input.domain.0), input.scaled(input.domain.1))).collect(),
+            domain: table
+                .inputs
+                .iter()
+                .map(|input| (input.scaled(input.domain.0), input.scaled(input.domain.1)))
+                .collect(),
             scales: table.outputs.iter().map(|output| output.scale).collect(),
         };
 
@@ -85,11 +89,23 @@ impl Plan {
     /// Refuses cells and a degree that the budget cannot hold, given the partition's parameters, and makes
     /// room for those that it can.
     pub fn allow_fixed_size(&mut self, partition_params: usize) -> Result<()> {
-        let terms = Terms::count_total_degree(self.degree.unwrap_or(0), &self.caps).saturating_mul(self.cells.unwrap_or(1));
-        let (unknowns, params) = (terms.saturating_add(partition_params), terms.saturating_mul(self.tolerance.len()).saturating_add(partition_params));
-        require!(unknowns <= MAX_UNKNOWNS, "the given cells and degree need {unknowns} parameters an output, and the limit is {MAX_UNKNOWNS}");
-        require!(params <= self.max_params, "the given cells and degree need {params} parameters, but max_params is {}", self.max_params);
-        self.max_unknowns = self.max_unknowns.max(if self.degree.is_some() { unknowns } else { 2 * unknowns }).min(MAX_UNKNOWNS);
+        let terms =
+            Terms::count_total_degree(self.degree.unwrap_or(0), &self.caps).saturating_mul(self.cells.unwrap_or(1));
+        let (unknowns, params) = (
+            terms.saturating_add(partition_params),
+            terms.saturating_mul(self.tolerance.len()).saturating_add(partition_params),
+        );
+        require!(
+            unknowns <= MAX_UNKNOWNS,
+            "the given cells and degree need {unknowns} parameters an output, and the limit is {MAX_UNKNOWNS}"
+        );
+        require!(
+            params <= self.max_params,
+            "the given cells and degree need {params} parameters, but max_params is {}",
+            self.max_params
+        );
+        self.max_unknowns =
+            self.max_unknowns.max(if self.degree.is_some() { unknowns } else { 2 * unknowns }).min(MAX_UNKNOWNS);
         Ok(())
     }
 

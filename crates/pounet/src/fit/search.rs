@@ -54,12 +54,23 @@ impl<'a> Search<'a> {
 
     /// Starts from an earlier search's net, if there was one.
     pub fn resume(plan: &'a Plan, rows: Rows, aim: f64, memory: Option<Memory>, go_on: GoOn<'_>) -> Watched<Self> {
-        let Memory { stage, rates } = memory.unwrap_or_else(|| Memory { stage: Stage::untrained(plan.first_net()), rates: [f64::INFINITY; 4] });
+        let Memory { stage, rates } =
+            memory.unwrap_or_else(|| Memory { stage: Stage::untrained(plan.first_net()), rates: [f64::INFINITY; 4] });
         let mut trainer = Trainer::new(plan, rows, aim);
         let first = trainer.train(&stage, stage.net.clone(), Slimming::Never, go_on)?;
         trainer.observe(&first, true);
         let milestone = (trainer.goal.demerit(&first), trainer.work());
-        Ok(Self { milestone, trainer, current: first.clone(), best: first, improvements: 0, rates, failed: Vec::new(), setbacks: 0, stuck: false })
+        Ok(Self {
+            milestone,
+            trainer,
+            current: first.clone(),
+            best: first,
+            improvements: 0,
+            rates,
+            failed: Vec::new(),
+            setbacks: 0,
+            stuck: false,
+        })
     }
 
     pub fn memory(&self) -> Memory {

@@ -62,8 +62,15 @@ impl<'a> SplinePlan<'a> {
             require!(places.len() == inputs, "knots has {} lists for {inputs} inputs", places.len());
             for (input, places) in table.inputs.iter().zip(places) {
                 let ((low, high), name) = (input.domain, &input.name);
-                require!(places.is_sorted() && places.iter().all(|&x| low < x && x < high), "the knots of {name:?} must be in order, and strictly between {low:?} and {high:?}");
-                require!(places.chunk_by(|a, b| a == b).all(|repeats| repeats.len() <= spline_degree + 1), "a knot of {name:?} may be given at most {} times", spline_degree + 1);
+                require!(
+                    places.is_sorted() && places.iter().all(|&x| low < x && x < high),
+                    "the knots of {name:?} must be in order, and strictly between {low:?} and {high:?}"
+                );
+                require!(
+                    places.chunk_by(|a, b| a == b).all(|repeats| repeats.len() <= spline_degree + 1),
+                    "a knot of {name:?} may be given at most {} times",
+                    spline_degree + 1
+                );
                 let all = [low].into_iter().chain(places.iter().copied()).chain([high]);
                 given.get_or_insert_with(Vec::new).push(KnotVector(all.map(|x| input.scaled(x)).collect()));
             }
@@ -78,14 +85,24 @@ impl<'a> SplinePlan<'a> {
         let this = Self { plan, spline_degree, given, free_count: options.knots.is_none(), first };
         let (splines, unknowns, params) = this.count(first);
         require!(splines >= cells, "cells is {cells}, but these knots give only {splines} B-splines");
-        require!(unknowns <= MAX_UNKNOWNS, "these knots, cells and degree need {unknowns} parameters an output, and the limit is {MAX_UNKNOWNS}");
-        require!(params <= plan.max_params, "these knots, cells and degree need {params} parameters, but max_params is {}", plan.max_params);
+        require!(
+            unknowns <= MAX_UNKNOWNS,
+            "these knots, cells and degree need {unknowns} parameters an output, and the limit is {MAX_UNKNOWNS}"
+        );
+        require!(
+            params <= plan.max_params,
+            "these knots, cells and degree need {params} parameters, but max_params is {}",
+            plan.max_params
+        );
         require!(this.tabulates(first), "these knots and degrees make more than {MAX_TABLE} polynomial coefficients");
         Ok(this)
     }
 
     fn intervals(&self, size: Size) -> Vec<usize> {
-        self.given.as_ref().map_or_else(|| vec![size.intervals; self.plan.caps.len()], |given| given.iter().map(KnotVector::intervals).collect())
+        self.given.as_ref().map_or_else(
+            || vec![size.intervals; self.plan.caps.len()],
+            |given| given.iter().map(KnotVector::intervals).collect(),
+        )
     }
 
     fn free_knots(&self) -> bool {
@@ -96,52 +113,97 @@ impl<'a> SplinePlan<'a> {
     /// The B-splines, the parameters that bear on one output, and all parameters.
     fn count(&self, size: Size) -> (usize, usize, usize) {
         let intervals = self.intervals(size);
-        let splines = intervals.iter().fold(1usize, |count, intervals| count.saturating_mul(intervals + self.spline_degree));
+        let splines =
+            intervals.iter().fold(1usize, |count, intervals| count.saturating_mul(intervals + self.spline_degree));
         let mixing = self.plan.cells.map_or(0, |cells| cells.saturating_mul(splines));
         let partition = mixing.saturating_add(if self.free_knots() { intervals.iter().sum() } else { 0 });
-        let terms = Terms::count_total_degree(size.degree, &self.plan.caps).saturating_mul(self.plan.cells.unwrap_or(splines));
-        (splines, terms.saturating_add(partition), terms.saturating_mul(self.plan.tolerance.len()).saturating_add(partition))
+        let terms =
+            Terms::count_total_degree(size.degree, &self.plan.caps).saturating_mul(self.plan.cells.unwrap_or(splines));
+        (
+            splines,
+            terms.saturating_add(partition),
+            terms.saturating_mul(self.plan.tolerance.len()).saturating_add(partition),
+        )
     }
 
     fn tabulates(&self, size: Size) -> bool {
         let order = size.degree + self.spline_degree + 1;
-        self.intervals(size).iter().fold(self.plan.tolerance.len(), |count, intervals| count.saturating_mul(intervals * order)) <= MAX_TABLE
+        self.intervals(size)
+            .iter()
+            .fold(self.plan.tolerance.len(), |count, intervals| count.saturating_mul(intervals * order))
+            <= MAX_TABLE
     }
 
     pub fn fit(&self, table: &Table<'_>, listener: &Listener<'_>, until_stopped: GoOn<'_>) -> Watched<Fitted> {
         let (plan, folds) = (self.plan, Folds::new(self.plan, table));
-        let sides: Vec<_> = (0..=folds.count).map(|fold| (folds.training(table, fold), folds.judges(table, fold))).collect();
+        let sides: Vec<_> =
+            (0..=folds.count).map(|fold| (folds.training(table, fold), folds.judges(table, fold))).collect();
         let (all, go_on) = (&sides[folds.count].0, || listener.watch.check());
         let judge = |trained: &[Trained]| {
-            let judged = sides.iter().zip(trained).filter_map(|((_, judges), trained)| Some((judges.as_ref()?, &trained.net)));
+            let judged =
+                sides.iter().zip(trained).filter_map(|((_, judges), trained)| Some((judges.as_ref()?, &trained.net)));
             Verdict::new(plan, judged, &trained[folds.count].errors, trained[folds.count].net.unknowns())
         };
         let mut size = self.first;
-        let mut trained = sides.par_iter().map(|(rows, _)| self.train(size, rows, None, &go_on, until_stopped)).collect::<Watched<Vec<_>>>()?;
+        let mut trained = sides
+            .par_iter()
+            .map(|(rows, _)| self.train(size, rows, None, &go_on, until_stopped))
+            .collect::<Watched<Vec<_>>>()?;
         let (mut best, mut idle) = ((trained[folds.count].net.clone(), judge(&trained)), 0);
 
         let mut grow = || loop {
             listener.publish(&best.1, best.0.n_params(), best.0.cells());
             go_on()?;
             let finer = Size { intervals: size.intervals + size.intervals.div_ceil(2), ..size };
-            let steps = [self.free_count.then_some(finer), (plan.degree.is_none() && size.degree < MAX_DEGREE).then_some(Size { degree: size.degree + 1, ..size })];
-            let affordable = |&size: &Size| self.count(size).1 <= plan.max_unknowns && self.count(size).2 <= plan.max_params && self.tabulates(size);
+            let steps = [
+                self.free_count.then_some(finer),
+                (plan.degree.is_none() && size.degree < MAX_DEGREE).then_some(Size { degree: size.degree + 1, ..size }),
+            ];
+            let affordable = |&size: &Size| {
+                self.count(size).1 <= plan.max_unknowns && self.count(size).2 <= plan.max_params && self.tabulates(size)
+            };
             let open: Vec<Size> = steps.into_iter().flatten().filter(affordable).collect();
-            let determinable: Vec<Size> = open.iter().copied().filter(|&size| self.count(size).1 <= all.len() * if plan.validate { 1 } else { 4 }).collect();
+            let determinable: Vec<Size> = open
+                .iter()
+                .copied()
+                .filter(|&size| self.count(size).1 <= all.len() * if plan.validate { 1 } else { 4 })
+                .collect();
             match () {
                 () if best.1.standing == Standing::Safe => return Ok(StopReason::Tolerance),
-                () if idle >= PATIENCE && (plan.validate && best.1.errors.iter().all(|&(rms, _)| rms < 0.9) || idle >= 4 * PATIENCE) => return Ok(StopReason::NoiseFloor),
+                () if idle >= PATIENCE
+                    && (plan.validate && best.1.errors.iter().all(|&(rms, _)| rms < 0.9) || idle >= 4 * PATIENCE) =>
+                {
+                    return Ok(StopReason::NoiseFloor);
+                }
                 () if steps.iter().all(Option::is_none) => return Ok(StopReason::FixedSize),
                 () if open.is_empty() => return Ok(StopReason::MaxParams),
                 () if determinable.is_empty() => return Ok(StopReason::TooFewRows),
                 () => {}
             }
-            let log_error = |trained: &Trained| trained.errors.iter().zip(&plan.tolerance).map(|(errors, tolerance)| errors.rms().hypot(0.3 * tolerance).ln()).sum::<f64>();
+            let log_error = |trained: &Trained| {
+                trained
+                    .errors
+                    .iter()
+                    .zip(&plan.tolerance)
+                    .map(|(errors, tolerance)| errors.rms().hypot(0.3 * tolerance).ln())
+                    .sum::<f64>()
+            };
             let before = &trained[folds.count];
-            let rate = |after: &Trained| (log_error(before) - log_error(after)) / (after.net.unknowns() as f64 / before.net.unknowns() as f64).ln().max(0.1);
-            let rivals = determinable.par_iter().map(|&size| Ok((size, self.train(size, all, Some(&before.net), &go_on, &go_on)?))).collect::<Watched<Vec<_>>>()?;
-            let Some((larger, leader)) = rivals.into_iter().max_by(|a, b| rate(&a.1).total_cmp(&rate(&b.1))) else { return Ok(StopReason::FixedSize) };
-            let followers = sides[..folds.count].par_iter().zip(&trained).map(|((rows, _), before)| self.train(larger, rows, Some(&before.net), &go_on, &go_on));
+            let rate = |after: &Trained| {
+                (log_error(before) - log_error(after))
+                    / (after.net.unknowns() as f64 / before.net.unknowns() as f64).ln().max(0.1)
+            };
+            let rivals = determinable
+                .par_iter()
+                .map(|&size| Ok((size, self.train(size, all, Some(&before.net), &go_on, &go_on)?)))
+                .collect::<Watched<Vec<_>>>()?;
+            let Some((larger, leader)) = rivals.into_iter().max_by(|a, b| rate(&a.1).total_cmp(&rate(&b.1))) else {
+                return Ok(StopReason::FixedSize);
+            };
+            let followers = sides[..folds.count]
+                .par_iter()
+                .zip(&trained)
+                .map(|((rows, _), before)| self.train(larger, rows, Some(&before.net), &go_on, &go_on));
             (size, trained) = (larger, followers.collect::<Watched<Vec<_>>>()?.into_iter().chain([leader]).collect());
             let verdict = judge(&trained);
             idle = if verdict.beats(&best.1, 0.05) { 0 } else { idle + 1 };
@@ -150,15 +212,42 @@ impl<'a> SplinePlan<'a> {
             }
         };
         let (Ok(reason) | Err(reason)) = grow();
-        Ok(Fitted { body: Body::spline(SplineForm::Net(best.0)), verdict: best.1, reason, validation: folds.validation })
+        Ok(Fitted {
+            body: Body::spline(SplineForm::Net(best.0)),
+            verdict: best.1,
+            reason,
+            validation: folds.validation,
+        })
     }
 
     /// If `may_descend` says to stop, the net keeps the knots that it started with.
-    fn train(&self, size: Size, rows: &Rows, before: Option<&Net<Spline>>, may_descend: GoOn<'_>, go_on: GoOn<'_>) -> Watched<Trained> {
+    fn train(
+        &self,
+        size: Size,
+        rows: &Rows,
+        before: Option<&Net<Spline>>,
+        may_descend: GoOn<'_>,
+        go_on: GoOn<'_>,
+    ) -> Watched<Trained> {
         let net = self.untrained(size, rows, before);
-        let (sample, work) = (Sampler::new(rows.len(), self.plan.seed).sample(rows, ROWS_PER_UNKNOWN * (net.unknowns() + 200)), &AtomicU64::new(0));
-        let enough = Goal::new(self.plan, self.plan.aim(), rows.len()).errors.iter().map(|goal| rows.len() as f64 * (0.3 * goal).powi(2)).collect();
-        let mut problem = Problem { rows: &sample.rows, ridge: vec![1e-3; net.outputs()], ceiling: 0.1, enough, precise: false, work, go_on };
+        let (sample, work) = (
+            Sampler::new(rows.len(), self.plan.seed).sample(rows, ROWS_PER_UNKNOWN * (net.unknowns() + 200)),
+            &AtomicU64::new(0),
+        );
+        let enough = Goal::new(self.plan, self.plan.aim(), rows.len())
+            .errors
+            .iter()
+            .map(|goal| rows.len() as f64 * (0.3 * goal).powi(2))
+            .collect();
+        let mut problem = Problem {
+            rows: &sample.rows,
+            ridge: vec![1e-3; net.outputs()],
+            ceiling: 0.1,
+            enough,
+            precise: false,
+            work,
+            go_on,
+        };
         let start = settle(&mut problem, net)?;
         let untrained = start.net.clone();
         problem.go_on = may_descend;
@@ -168,18 +257,27 @@ impl<'a> SplinePlan<'a> {
         let mut misses = rows.residuals(&solved.net);
         if self.plan.validate {
             Influence::of_each_output(&problem, &solved, None, false, |output, influence| {
-                sample.sources.iter().enumerate().for_each(|(row, &source)| misses[output][source] /= influence.independence(row));
+                sample
+                    .sources
+                    .iter()
+                    .enumerate()
+                    .for_each(|(row, &source)| misses[output][source] /= influence.independence(row));
                 Ok(())
             })?;
         }
-        Ok(Trained { net: solved.net, errors: misses.iter().map(|misses| Errors::new(misses, rows.weights())).collect() })
+        Ok(Trained {
+            net: solved.net,
+            errors: misses.iter().map(|misses| Errors::new(misses, rows.weights())).collect(),
+        })
     }
 
     /// A net whose knots are spread as those of an earlier one were, or else as the rows are.
     fn untrained(&self, size: Size, rows: &Rows, before: Option<&Net<Spline>>) -> Net<Spline> {
         let spread = |input: usize| {
             let (low, high) = self.plan.domain[input];
-            let guide = before.map(|net| &net.partition.knots[input]).filter(|knots| knots.intervals() > 1 && self.free_knots());
+            let guide = before
+                .map(|net| &net.partition.knots[input])
+                .filter(|knots| knots.intervals() > 1 && self.free_knots());
             let guide = guide.map_or_else(|| distinct_values(rows, input, (low, high)), |knots| knots.0.clone());
             let knot = |index: usize| {
                 let place = index as f64 / size.intervals as f64 * (guide.len() - 1) as f64;
@@ -188,27 +286,45 @@ impl<'a> SplinePlan<'a> {
             KnotVector([low].into_iter().chain((1..size.intervals).map(knot)).chain([high]).collect())
         };
         let knots = self.given.clone().unwrap_or_else(|| (0..rows.inputs()).map(spread).collect());
-        let splines: Vec<Vec<usize>> = places(knots.iter().map(|knots| knots.splines(self.spline_degree)).collect()).collect();
+        let splines: Vec<Vec<usize>> =
+            places(knots.iter().map(|knots| knots.splines(self.spline_degree)).collect()).collect();
         let mut members = Vec::new();
-        share_out(&mut (0..splines.len()).collect::<Vec<_>>(), &splines, self.plan.cells.unwrap_or(splines.len()), &mut members);
+        share_out(
+            &mut (0..splines.len()).collect::<Vec<_>>(),
+            &splines,
+            self.plan.cells.unwrap_or(splines.len()),
+            &mut members,
+        );
         members.sort();
 
         let terms = Terms::total_degree(size.degree, &self.plan.caps);
         let polynomial = |members: &Vec<usize>| {
             let range = |(input, knots): (usize, &KnotVector)| {
                 let supports = members.iter().map(|&spline| knots.support(splines[spline][input], self.spline_degree));
-                let (low, high) = supports.fold((f64::MAX, f64::MIN), |(low, high), support| (support.0.min(low), support.1.max(high)));
+                let (low, high) = supports
+                    .fold((f64::MAX, f64::MIN), |(low, high), support| (support.0.min(low), support.1.max(high)));
                 // A cell that training can move must be able to go anywhere.
-                let (low, high) = if self.plan.cells.is_some() && size.degree > 3 { self.plan.domain[input] } else { (low, high) };
+                let (low, high) =
+                    if self.plan.cells.is_some() && size.degree > 3 { self.plan.domain[input] } else { (low, high) };
                 (0.5 * (low + high), 0.5 * (high - low))
             };
             let (center, radius) = knots.iter().enumerate().map(range).unzip();
             Polynomial::zero(Frame { center, radius }, terms.clone(), rows.outputs())
         };
         let polynomials = members.iter().map(polynomial).collect();
-        let row = |spline: usize| members.iter().map(|own| (1.0 - OWN_SHARE) / members.len() as f64 + if own.contains(&spline) { OWN_SHARE } else { 0.0 }).collect();
+        let row = |spline: usize| {
+            members
+                .iter()
+                .map(|own| {
+                    (1.0 - OWN_SHARE) / members.len() as f64 + if own.contains(&spline) { OWN_SHARE } else { 0.0 }
+                })
+                .collect()
+        };
         let mixing = self.plan.cells.map(|_| (0..splines.len()).map(row).collect());
-        Net { partition: Spline { degree: self.spline_degree, knots, free_knots: self.free_knots(), mixing }, polynomials }
+        Net {
+            partition: Spline { degree: self.spline_degree, knots, free_knots: self.free_knots(), mixing },
+            polynomials,
+        }
     }
 }
 
@@ -226,7 +342,9 @@ fn share_out(chosen: &mut [usize], places: &[Vec<usize>], cells: usize, members:
         return members.push(chosen.to_vec());
     }
     let along = |input: usize| chosen.iter().map(move |&spline| places[spline][input]);
-    let widest = (0..places[0].len()).max_by_key(|&input| along(input).max().unwrap_or(0) - along(input).min().unwrap_or(0)).unwrap_or(0);
+    let widest = (0..places[0].len())
+        .max_by_key(|&input| along(input).max().unwrap_or(0) - along(input).min().unwrap_or(0))
+        .unwrap_or(0);
     chosen.sort_by_key(|&spline| places[spline][widest]);
     let (left, right) = chosen.split_at_mut(chosen.len() * (cells / 2) / cells);
     share_out(left, places, cells / 2, members);

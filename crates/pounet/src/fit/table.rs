@@ -71,8 +71,9 @@ impl<'a> Table<'a> {
             end - group.len()..end
         };
         let groups: Vec<_> = rows.chunk_by(|&a, &b| data.x(a) == data.x(b)).map(span).collect();
-        let described =
-            (0..data.inputs()).into_par_iter().map(|input| describe_input(data, (&rows, groups.len()), input, options, scaling));
+        let described = (0..data.inputs())
+            .into_par_iter()
+            .map(|input| describe_input(data, (&rows, groups.len()), input, options, scaling));
         let (inputs, levels, dividers) = described.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
         let heaviest = rows.iter().map(|&row| data.weight(row)).fold(0.0, f64::max);
         let weight_unit =
@@ -100,7 +101,14 @@ impl<'a> Table<'a> {
 
     pub fn origin(&self) -> Origin {
         let (inputs, outputs) = (self.inputs.clone(), self.outputs.clone());
-        Origin { inputs, outputs, output_axis: self.data.output_axis, rows: self.rows.len(), dropped_rows: self.dropped_rows, calls: None }
+        Origin {
+            inputs,
+            outputs,
+            output_axis: self.data.output_axis,
+            rows: self.rows.len(),
+            dropped_rows: self.dropped_rows,
+            calls: None,
+        }
     }
 
     pub fn n_groups(&self) -> usize {
@@ -150,8 +158,11 @@ impl<'a> Table<'a> {
 
     /// A weighted mean that is exact when all values are the same.
     fn mean(&self, rows: &[usize], value: impl Fn(usize) -> f64) -> f64 {
-        let (first, total): (f64, f64) = (value(rows[0]), rows.iter().map(|&row| self.weight(row)).sum());
-        first + rows[1..].iter().map(|&row| self.weight(row) / total * (value(row) - first)).sum::<f64>()
+        let total: f64 = rows.iter().map(|&row| self.weight(row)).sum();
+        let about =
+            |guess: f64| guess + rows.iter().map(|&row| self.weight(row) / total * (value(row) - guess)).sum::<f64>();
+        let first = value(rows[0]);
+        if rows.iter().all(|&row| value(row) == first) { first } else { about(about(0.0)) }
     }
 
     fn describe_output(&self, output: usize) -> Output {
@@ -231,7 +242,8 @@ fn describe_input(
     };
     let (low, high) = if scaling == Scaling::Data { (low, high) } else { domain };
     let (center, radius) = (0.5 * (low + high), if low < high { 0.5 * (high - low) } else { 1.0 });
-    let (center, radius) = if scaling == Scaling::Exact { (0.0, f64::from_bits(radius.to_bits() & !0 << 52)) } else { (center, radius) };
+    let (center, radius) =
+        if scaling == Scaling::Exact { (0.0, f64::from_bits(radius.to_bits() & !0 << 52)) } else { (center, radius) };
     let input = Input { name, domain, reach, center, radius };
     let dividers = dividers.into_iter().map(|x| input.scaled(x)).collect();
     Ok((input, values.len(), dividers))

@@ -36,7 +36,12 @@ pub(crate) struct Verdict {
 
 impl Verdict {
     /// The worse of a net's own estimate and the errors of some nets on the rows that judge them.
-    pub fn new<'a, B: Blockwise + 'a>(plan: &Plan, judged: impl Iterator<Item = (&'a Rows, &'a B)>, own: &[Errors], unknowns: usize) -> Self {
+    pub fn new<'a, B: Blockwise + 'a>(
+        plan: &Plan,
+        judged: impl Iterator<Item = (&'a Rows, &'a B)>,
+        own: &[Errors],
+        unknowns: usize,
+    ) -> Self {
         let mut pooled = vec![Errors::default(); own.len()];
         for (rows, net) in judged {
             pooled.iter_mut().zip(errors_on(rows, net)).for_each(|(pooled, errors)| *pooled = pooled.pooled(errors));
@@ -46,6 +51,10 @@ impl Verdict {
             let (scatter, tolerance) = (plan.scatter[output], plan.tolerance[output]);
             let (rms, max) = (judged.rms_within(own).max(own.rms().hypot(scatter)), judged.max.max(own.max));
             let bound = match plan.norm {
+                // In one input, a row or two that hold most of the error stand beside a cusp, which is worse.
+                Norm::Rms if plan.validate && plan.caps.len() == 1 && own.effective_rows() < 6.0 => {
+                    rms.max(judged.pooled(*own).rms_bound()).max(2.5 * own.rms())
+                }
                 Norm::Rms if plan.validate => rms.max(judged.pooled(*own).rms_bound()),
                 Norm::Rms => rms,
                 Norm::Max => max,
@@ -85,7 +94,11 @@ impl<'a> Listener<'a> {
     }
 
     pub fn publish(&self, verdict: &Verdict, n_params: usize, cells: usize) {
-        self.publish_errors(verdict.errors.iter().map(|&(rms, max)| if self.norm == Norm::Max { max } else { rms }), n_params, cells);
+        self.publish_errors(
+            verdict.errors.iter().map(|&(rms, max)| if self.norm == Norm::Max { max } else { rms }),
+            n_params,
+            cells,
+        );
     }
 
     /// `errors` holds each output's, in the tolerance's norm.
@@ -108,7 +121,8 @@ pub(crate) struct Fitted {
 impl Fitted {
     pub fn into_model(self, origin: Origin, options: &FitOptions, started: Instant) -> Result<Model> {
         let Self { body, verdict, reason, validation } = self;
-        let report = |(output, &(rms, max)): (&Output, &(f64, f64))| output.report(rms, max, options.relative_tol().is_some());
+        let report =
+            |(output, &(rms, max)): (&Output, &(f64, f64))| output.report(rms, max, options.relative_tol().is_some());
         let outputs: Vec<_> = origin.outputs.iter().zip(&verdict.errors).map(report).collect();
         let finite = outputs.iter().all(|output| output.abs_max_error.is_finite() && output.abs_error.is_finite());
         require!(finite && body.is_finite(), "no finite model fits these rows; rescale the outputs or the weights");

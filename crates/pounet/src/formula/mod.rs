@@ -26,9 +26,14 @@ pub struct Formula {
 impl Formula {
     /// Parses a formula. An error gives the character at fault.
     pub fn new(text: &str, variables: &[&str]) -> Result<Self> {
-        require!(text.len() <= MAX_FORMULA_LENGTH, "a formula may have at most {MAX_FORMULA_LENGTH} bytes, and this one has {}", text.len());
+        require!(
+            text.len() <= MAX_FORMULA_LENGTH,
+            "a formula may have at most {MAX_FORMULA_LENGTH} bytes, and this one has {}",
+            text.len()
+        );
         for name in variables {
-            let usable = name.chars().all(parse::is_in_name) && name.starts_with(|letter: char| !letter.is_ascii_digit());
+            let usable =
+                name.chars().all(parse::is_in_name) && name.starts_with(|letter: char| !letter.is_ascii_digit());
             require!(usable, "{name:?} cannot be a variable; use letters, digits and _, and start with a letter");
         }
         Ok(Self { variables: variables.len(), steps: parse::parse(text, variables)? })
@@ -36,7 +41,12 @@ impl Formula {
 
     /// The value at each row of `x`, which holds one number for each variable. With no variables there is one value.
     pub fn eval(&self, x: &[f64]) -> Result<Vec<f64>> {
-        require!(x.len().is_multiple_of(self.variables), "x has {} values, which do not make rows of {}", x.len(), self.variables);
+        require!(
+            x.len().is_multiple_of(self.variables),
+            "x has {} values, which do not make rows of {}",
+            x.len(),
+            self.variables
+        );
         let rows = x.len().checked_div(self.variables).unwrap_or(1);
         let (mut values, mut stack) = (Vec::with_capacity(rows), Vec::<Column>::new());
         for start in (0..rows).step_by(BLOCK) {
@@ -44,7 +54,9 @@ impl Formula {
             for &step in &self.steps {
                 match step {
                     Step::Number(number) => stack.push([number; BLOCK]),
-                    Step::Variable(index) => stack.push(std::array::from_fn(|row| x[(start + row.min(count - 1)) * self.variables + index])),
+                    Step::Variable(index) => {
+                        stack.push(std::array::from_fn(|row| x[(start + row.min(count - 1)) * self.variables + index]))
+                    }
                     Step::Apply(operation) => apply(operation, &mut stack, count),
                 }
             }

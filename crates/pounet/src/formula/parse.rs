@@ -62,13 +62,18 @@ impl<'a> Parser<'a> {
     fn peek(&mut self) -> &'a str {
         let rest = self.text[self.at..].trim_start();
         self.at = self.text.len() - rest.len();
-        let run = |from: usize, belongs: fn(char) -> bool| rest[from..].find(|letter| !belongs(letter)).map_or(rest.len(), |end| from + end);
+        let run = |from: usize, belongs: fn(char) -> bool| {
+            rest[from..].find(|letter| !belongs(letter)).map_or(rest.len(), |end| from + end)
+        };
         let length = match rest.chars().next() {
             None => 0,
             Some('0'..='9' | '.') => {
                 let mantissa = run(0, |letter| letter.is_ascii_digit() || letter == '.');
-                let exponent = rest[mantissa..].strip_prefix(['e', 'E']).map(|tail| tail.strip_prefix(['+', '-']).unwrap_or(tail));
-                exponent.filter(|tail| tail.starts_with(|letter: char| letter.is_ascii_digit())).map_or(mantissa, |tail| run(rest.len() - tail.len(), |letter| letter.is_ascii_digit()))
+                let exponent =
+                    rest[mantissa..].strip_prefix(['e', 'E']).map(|tail| tail.strip_prefix(['+', '-']).unwrap_or(tail));
+                exponent
+                    .filter(|tail| tail.starts_with(|letter: char| letter.is_ascii_digit()))
+                    .map_or(mantissa, |tail| run(rest.len() - tail.len(), |letter| letter.is_ascii_digit()))
             }
             Some(letter) if is_in_name(letter) => run(0, is_in_name),
             Some(_) if ["**", "<=", ">=", "==", "!=", "&&", "||"].iter().any(|pair| rest.starts_with(pair)) => 2,
@@ -123,13 +128,23 @@ impl<'a> Parser<'a> {
             self.close()?;
         } else if token.starts_with(|letter: char| letter == '.' || letter.is_ascii_digit()) {
             let number = token.parse().ok().filter(|number: &f64| number.is_finite());
-            self.steps.push(Step::Number(number.ok_or_else(|| self.fault(start, &format!("{token:?} is not a finite number")))?));
+            self.steps.push(Step::Number(
+                number.ok_or_else(|| self.fault(start, &format!("{token:?} is not a finite number")))?,
+            ));
         } else if self.takes("(") {
             self.call(token, start, depth)?;
         } else {
             let variable = self.variables.iter().position(|&name| name == token).map(Step::Variable);
             let constant = || CONSTANTS.iter().find(|(name, _)| *name == token).map(|&(_, value)| Step::Number(value));
-            let unknown = || self.fault(start, &format!("{token:?} is not a variable; there are {}, and the constants pi, tau and e", self.variables.join(", ")));
+            let unknown = || {
+                self.fault(
+                    start,
+                    &format!(
+                        "{token:?} is not a variable; there are {}, and the constants pi, tau and e",
+                        self.variables.join(", ")
+                    ),
+                )
+            };
             self.steps.push(variable.or_else(constant).ok_or_else(unknown)?);
         }
         Ok(())
@@ -152,7 +167,9 @@ impl<'a> Parser<'a> {
         }
         self.close()?;
         if count != operation.arity() {
-            return Err(self.fault(start, &format!("{name} is given {count} arguments, but takes {}", operation.arity())));
+            return Err(
+                self.fault(start, &format!("{name} is given {count} arguments, but takes {}", operation.arity()))
+            );
         }
         self.steps.push(Step::Apply(operation));
         Ok(())
@@ -170,8 +187,17 @@ impl<'a> Parser<'a> {
     fn fault(&self, at: usize, problem: &str) -> Error {
         let position = self.text[..at].chars().count();
         let skipped = position.saturating_sub(CONTEXT);
-        let shown: String = self.text.chars().skip(skipped).take(2 * CONTEXT).map(|letter| if letter.is_control() { ' ' } else { letter }).collect();
-        Error::Formula { position: position + 1, message: format!("{problem}\n  {shown}\n  {}^", " ".repeat(position - skipped)) }
+        let shown: String = self
+            .text
+            .chars()
+            .skip(skipped)
+            .take(2 * CONTEXT)
+            .map(|letter| if letter.is_control() { ' ' } else { letter })
+            .collect();
+        Error::Formula {
+            position: position + 1,
+            message: format!("{problem}\n  {shown}\n  {}^", " ".repeat(position - skipped)),
+        }
     }
 }
 

@@ -8,7 +8,13 @@ pub(crate) const WIDTH: usize = 8;
 /// The series that start at `starts` in `table`, at the local coordinates `t` of three axes.
 /// Axes that a table does not have come first, with order one.
 #[inline(always)]
-pub(crate) fn series_at<S: Simd>(simd: S, table: &[f64], starts: &[usize; WIDTH], orders: [usize; 3], t: &[[f64; WIDTH]; 3]) -> [f64; WIDTH] {
+pub(crate) fn series_at<S: Simd>(
+    simd: S,
+    table: &[f64],
+    starts: &[usize; WIDTH],
+    orders: [usize; 3],
+    t: &[[f64; WIDTH]; 3],
+) -> [f64; WIDTH] {
     let t = [f64x8::from_slice(simd, &t[0]), f64x8::from_slice(simd, &t[1]), f64x8::from_slice(simd, &t[2])];
     if orders[0] * orders[1] == 1 {
         return along_last_axis(simd, table, starts, 0, orders[2], t[2]).to_array();
@@ -25,7 +31,14 @@ pub(crate) fn series_at<S: Simd>(simd: S, table: &[f64], starts: &[usize; WIDTH]
 }
 
 #[inline(always)]
-fn along_last_axis<S: Simd>(simd: S, table: &[f64], starts: &[usize; WIDTH], offset: usize, order: usize, t: f64x8<S>) -> f64x8<S> {
+fn along_last_axis<S: Simd>(
+    simd: S,
+    table: &[f64],
+    starts: &[usize; WIDTH],
+    offset: usize,
+    order: usize,
+    t: f64x8<S>,
+) -> f64x8<S> {
     let mut sum = Clenshaw::new(simd);
     for chunk in (0..order / WIDTH).rev() {
         // Eight loads and a transposition cost less than eight gathers.

@@ -43,7 +43,8 @@ impl Model {
             evaluator.prepare_point();
         }
         (report.n_params, report.cells, report.degree) = body.size();
-        report.breaks = body.breaks().into_iter().map(|(u, continuity)| Break { x: inputs[0].unscaled(u), continuity }).collect();
+        report.breaks =
+            body.breaks().into_iter().map(|(u, continuity)| Break { x: inputs[0].unscaled(u), continuity }).collect();
         Self { output_axis: output_axis || outputs.len() > 1, inputs, outputs, outside, body, report }
     }
 
@@ -113,7 +114,14 @@ impl Model {
     /// For each input of a spline model, its distinct inner knots.
     pub fn knots(&self) -> Option<Vec<Vec<f64>>> {
         let Body::Spline(spline) = &self.body else { return None };
-        Some(spline.axes.iter().zip(&self.inputs).map(|(axis, input)| axis.breaks[1..axis.len()].iter().map(|&u| input.unscaled(u)).collect()).collect())
+        Some(
+            spline
+                .axes
+                .iter()
+                .zip(&self.inputs)
+                .map(|(axis, input)| axis.breaks[1..axis.len()].iter().map(|&u| input.unscaled(u)).collect())
+                .collect(),
+        )
     }
 
     /// Every trained number, the partition's included.

@@ -23,9 +23,15 @@ impl StoredNet {
         match body {
             Body::Rbf(evaluator) => {
                 let Net { partition, polynomials } = evaluator.net();
-                Self::Rbf { metric: partition.metric(), logits: partition.logits().to_vec(), polynomials: polynomials.clone() }
+                Self::Rbf {
+                    metric: partition.metric(),
+                    logits: partition.logits().to_vec(),
+                    polynomials: polynomials.clone(),
+                }
             }
-            Body::Spline(SplineEvaluator { form: SplineForm::Net(net), .. }) => Self::Spline { partition: net.partition.clone(), polynomials: net.polynomials.clone() },
+            Body::Spline(SplineEvaluator { form: SplineForm::Net(net), .. }) => {
+                Self::Spline { partition: net.partition.clone(), polynomials: net.polynomials.clone() }
+            }
             Body::Spline(SplineEvaluator { form: SplineForm::Chain(chain), .. }) => Self::Chain(chain.clone()),
         }
     }
@@ -34,12 +40,19 @@ impl StoredNet {
     pub fn checked(self, inputs: usize, outputs: usize) -> Result<Body> {
         match self {
             Self::Rbf { metric, logits, polynomials } => {
-                require!((1..=MAX_CELLS).contains(&logits.len()), "it must have from 1 to {MAX_CELLS} cells, not {}", logits.len());
+                require!(
+                    (1..=MAX_CELLS).contains(&logits.len()),
+                    "it must have from 1 to {MAX_CELLS} cells, not {}",
+                    logits.len()
+                );
                 check_polynomials(&polynomials, logits.len(), inputs, outputs)?;
                 for (cell, logit) in logits.iter().enumerate() {
                     logit.check(inputs, 1).map_err(|cause| Error::Invalid(format!("logit {cell}: {cause}")))?;
                     let varies: Vec<bool> = (0..inputs).map(|input| logits[0].terms.degree_in(input) > 0).collect();
-                    require!(logit.terms == metric.terms(&varies), "logit {cell} does not have the terms of the {metric} metric");
+                    require!(
+                        logit.terms == metric.terms(&varies),
+                        "logit {cell} does not have the terms of the {metric} metric"
+                    );
                 }
                 Ok(Body::Rbf(Evaluator::new(Net { partition: Rbf::new(metric, logits), polynomials })))
             }
@@ -61,7 +74,10 @@ impl StoredNet {
 
 fn check_polynomials(polynomials: &[Polynomial], cells: usize, inputs: usize, outputs: usize) -> Result<()> {
     require!(polynomials.len() == cells, "it has {} polynomials for {cells} cells", polynomials.len());
-    require!(polynomials.iter().map(|polynomial| polynomial.terms.len()).sum::<usize>() <= MAX_UNKNOWNS, "it has more than {MAX_UNKNOWNS} terms");
+    require!(
+        polynomials.iter().map(|polynomial| polynomial.terms.len()).sum::<usize>() <= MAX_UNKNOWNS,
+        "it has more than {MAX_UNKNOWNS} terms"
+    );
     for (cell, polynomial) in polynomials.iter().enumerate() {
         polynomial.check(inputs, outputs).map_err(|cause| Error::Invalid(format!("polynomial {cell}: {cause}")))?;
     }

@@ -21,7 +21,9 @@ impl Body {
         match self {
             Self::Rbf(evaluator) => evaluator.net().size(),
             Self::Spline(SplineEvaluator { form: SplineForm::Net(net), .. }) => net.size(),
-            Self::Spline(SplineEvaluator { form: SplineForm::Chain(chain), .. }) => (chain.n_params(), chain.len(), chain.degree()),
+            Self::Spline(SplineEvaluator { form: SplineForm::Chain(chain), .. }) => {
+                (chain.n_params(), chain.len(), chain.degree())
+            }
         }
     }
 

@@ -13,9 +13,9 @@ use crate::partition::Partition;
 use crate::polynomial::Polynomial;
 
 pub(crate) use body::Body;
+pub use evaluator::Quantity;
 pub(crate) use evaluator::{Blockwise, Evaluator};
 pub(crate) use spline::{SplineEvaluator, SplineForm};
-pub use evaluator::Quantity;
 
 /// `y(u) = Σ_a φ_a(u) · p_a(u)`.
 #[derive(Clone, Debug)]
@@ -71,7 +71,9 @@ impl<P: Partition> Net<P> {
         let (mut weights, mut local) = (Block::zeros(self.cells()), Block::zeros(u.len()));
         self.partition.weights(u, &mut weights);
         let mut values = vec![[0.0; BLOCK]; self.outputs()];
-        for (polynomial, weight) in self.polynomials.iter().zip(weights.iter()).filter(|(_, weight)| weight.iter().any(|&weight| weight != 0.0)) {
+        for (polynomial, weight) in
+            self.polynomials.iter().zip(weights.iter()).filter(|(_, weight)| weight.iter().any(|&weight| weight != 0.0))
+        {
             let mut basis = vec![*weight; polynomial.terms.len()];
             polynomial.frame.localise(u, &mut local);
             polynomial.terms.fill(&local, &mut basis);

@@ -2,8 +2,8 @@
 
 use std::sync::OnceLock;
 
-use super::evaluator::{Blockwise, Exchange, Quantity};
 use super::Net;
+use super::evaluator::{Blockwise, Exchange, Quantity};
 use crate::kernels::gathered::WIDTH;
 use crate::kernels::{BLOCK, Block, Column};
 use crate::limits::MAX_SPLINE_INPUTS;
@@ -54,7 +54,12 @@ impl SplineEvaluator {
     /// A table for each of a row's results.
     #[inline]
     fn tables(&self, quantity: Quantity) -> &[Piecewise] {
-        let differentiate = |tables: &[Piecewise]| tables.iter().flat_map(|table| (0..self.axes.len()).map(|input| table.derivative(&self.axes, input))).collect();
+        let differentiate = |tables: &[Piecewise]| {
+            tables
+                .iter()
+                .flat_map(|table| (0..self.axes.len()).map(|input| table.derivative(&self.axes, input)))
+                .collect()
+        };
         match quantity {
             Quantity::Value | Quantity::Partition => &self.values,
             Quantity::Gradient => self.first.get_or_init(|| differentiate(&self.values)),
@@ -130,16 +135,23 @@ impl Net<Spline> {
     pub fn joints(&self) -> Vec<Continuity> {
         let knots = &self.partition.knots[0].0;
         let repeats = knots[1..knots.len() - 1].chunk_by(|a, b| a == b);
-        repeats.map(|repeats| Continuity::of_conditions((self.partition.degree + 1).saturating_sub(repeats.len()))).collect()
+        repeats
+            .map(|repeats| Continuity::of_conditions((self.partition.degree + 1).saturating_sub(repeats.len())))
+            .collect()
     }
 
     /// On each box the net is a polynomial, so interpolation at enough nodes recovers it.
     fn compile(&self) -> (Vec<Axis>, Vec<Piecewise>) {
         let distinct = |knots: &Vec<f64>| knots.chunk_by(|a, b| a == b).map(|repeats| repeats[0]).collect();
         let axes: Vec<Axis> = self.partition.knots.iter().map(|knots| Axis::new(distinct(&knots.0))).collect();
-        let order = |input: usize| self.polynomials.iter().map(|polynomial| polynomial.terms.degree_in(input)).max().unwrap_or_default() + self.partition.degree + 1;
+        let order = |input: usize| {
+            self.polynomials.iter().map(|polynomial| polynomial.terms.degree_in(input)).max().unwrap_or_default()
+                + self.partition.degree
+                + 1
+        };
         let orders: Vec<usize> = (0..axes.len()).map(order).collect();
-        let (nodes, cardinals): (Vec<_>, Vec<_>) = orders.iter().map(|&order| (series::nodes(order), series::cardinals(order))).unzip();
+        let (nodes, cardinals): (Vec<_>, Vec<_>) =
+            orders.iter().map(|&order| (series::nodes(order), series::cardinals(order))).unzip();
         let node_places: Vec<_> = places(orders.clone()).collect();
 
         let mut u = vec![Vec::new(); axes.len()];
@@ -151,13 +163,18 @@ impl Net<Spline> {
         }
         let count = u[0].len();
         let of_block = |start: usize| {
-            let columns: Vec<Column> = u.iter().map(|u| std::array::from_fn(|row| u[(start + row).min(count - 1)])).collect();
+            let columns: Vec<Column> =
+                u.iter().map(|u| std::array::from_fn(|row| u[(start + row).min(count - 1)])).collect();
             self.values(&columns)
         };
         let blocks: Vec<Vec<Column>> = (0..count).step_by(BLOCK).map(of_block).collect();
         let table = |output: usize| {
             let values: Vec<f64> = blocks.iter().flat_map(|block| block[output]).take(count).collect();
-            let interpolate = |values: &[f64]| (0..axes.len()).fold(values.to_vec(), |tensor, input| map_lines(&tensor, &orders, input, |line| series::combination(line, &cardinals[input])));
+            let interpolate = |values: &[f64]| {
+                (0..axes.len()).fold(values.to_vec(), |tensor, input| {
+                    map_lines(&tensor, &orders, input, |line| series::combination(line, &cardinals[input]))
+                })
+            };
             Piecewise::new(orders.clone(), values.chunks(node_places.len()).map(interpolate))
         };
         let tables = (0..self.outputs()).map(table).collect();

@@ -43,8 +43,10 @@ impl KnotVector {
                 let (left, left_moves) = knot((interval + spline + 1).saturating_sub(order));
                 let share = (u - left) / (right - left);
                 let share_slope = -(left_moves * (1.0 - share) + right_moves * share) / (right - left);
-                let (passed, passed_slope) = (share * values[spline], share * slopes[spline] + share_slope * values[spline]);
-                (values[spline], slopes[spline]) = (carried + values[spline] - passed, carried_slope + slopes[spline] - passed_slope);
+                let (passed, passed_slope) =
+                    (share * values[spline], share * slopes[spline] + share_slope * values[spline]);
+                (values[spline], slopes[spline]) =
+                    (carried + values[spline] - passed, carried_slope + slopes[spline] - passed_slope);
                 (carried, carried_slope) = (passed, passed_slope);
             }
             (values[order], slopes[order]) = (carried, carried_slope);
@@ -56,7 +58,9 @@ impl KnotVector {
     /// ends kept: a softmax, under which knots cannot cross.
     pub(super) fn stepped(&self, step: &[f64]) -> Self {
         let (first, last) = (self.0[0], self.0[self.intervals()]);
-        let length = |(ends, step): (&[f64], &f64)| ((ends[1] - ends[0]) * step.clamp(-10.0, 10.0).exp()).max(1e-9 * (last - first));
+        let length = |(ends, step): (&[f64], &f64)| {
+            ((ends[1] - ends[0]) * step.clamp(-10.0, 10.0).exp()).max(1e-9 * (last - first))
+        };
         let lengths: Vec<f64> = self.0.windows(2).zip(step).map(length).collect();
         let scale = (last - first) / lengths.iter().sum::<f64>();
         let inner = lengths[..lengths.len() - 1].iter().scan(first, |knot, length| {

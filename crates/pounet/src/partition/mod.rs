@@ -15,8 +15,8 @@ use crate::kernels::Column;
 
 pub(crate) use bsplines::KnotVector;
 pub use rbf::Metric;
-pub(crate) use spline::Spline;
 pub(crate) use rbf::{Rbf, softmax_numerators};
+pub(crate) use spline::Spline;
 
 /// The kinds of partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -60,7 +60,14 @@ pub(crate) trait Partition: Clone + Send + Sync {
     /// Writes, for each parameter, the derivative of `Σ_a pulls[a] · ln φ_a`, where the pulls sum
     /// to zero and are zero for cells that are not `active`. Returns the columns that it wrote;
     /// the others stand for zero.
-    fn jacobian(&self, u: &[Column], weights: &[Column], pulls: &[Column], active: &[bool], columns: &mut [Column]) -> Vec<Range<usize>>;
+    fn jacobian(
+        &self,
+        u: &[Column],
+        weights: &[Column],
+        pulls: &[Column],
+        active: &[bool],
+        columns: &mut [Column],
+    ) -> Vec<Range<usize>>;
 
     /// The partition with `step` added to its parameters.
     fn stepped(&self, step: &[f64]) -> Self;

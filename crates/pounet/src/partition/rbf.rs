@@ -193,7 +193,14 @@ impl Partition for Rbf {
         vectorised!(simd => self.weights_in::<AcrossRows<_>>(simd, u, weights));
     }
 
-    fn jacobian(&self, u: &[Column], _: &[Column], pulls: &[Column], active: &[bool], columns: &mut [Column]) -> Vec<Range<usize>> {
+    fn jacobian(
+        &self,
+        u: &[Column],
+        _: &[Column],
+        pulls: &[Column],
+        active: &[bool],
+        columns: &mut [Column],
+    ) -> Vec<Range<usize>> {
         let width = self.params_per_cell();
         let mut local = Block::zeros(u.len());
         let mut untied = Block::zeros(if self.metric == Metric::Scalar { self.logits[0].terms.len() } else { 0 });

@@ -32,14 +32,29 @@ impl Spline {
     /// Names the first way in which a partition from a file is not one.
     pub fn check(&self, inputs: usize) -> Result<(), String> {
         if self.knots.len() != inputs || inputs > MAX_SPLINE_INPUTS || self.degree > MAX_SPLINE_DEGREE {
-            return Err(format!("it has knots for {} of {inputs} inputs, and spline degree {}", self.knots.len(), self.degree));
+            return Err(format!(
+                "it has knots for {} of {inputs} inputs, and spline degree {}",
+                self.knots.len(),
+                self.degree
+            ));
         }
-        let ordered = |KnotVector(knots): &KnotVector| knots.len() > 1 && knots.is_sorted() && knots[0] < knots[1] && knots[knots.len() - 2] < knots[knots.len() - 1];
+        let ordered = |KnotVector(knots): &KnotVector| {
+            knots.len() > 1
+                && knots.is_sorted()
+                && knots[0] < knots[1]
+                && knots[knots.len() - 2] < knots[knots.len() - 1]
+        };
         if !self.knots.iter().all(ordered) {
             return Err("its knots are out of order".into());
         }
-        let convex = |row: &Vec<f64>, cells: usize| row.len() == cells && row.iter().all(|&w| w >= 0.0) && (row.iter().sum::<f64>() - 1.0).abs() < 1e-9;
-        if self.mixing.as_ref().is_some_and(|rows| rows.len() != self.splines() || !rows.iter().all(|row| convex(row, rows[0].len()))) {
+        let convex = |row: &Vec<f64>, cells: usize| {
+            row.len() == cells && row.iter().all(|&w| w >= 0.0) && (row.iter().sum::<f64>() - 1.0).abs() < 1e-9
+        };
+        if self
+            .mixing
+            .as_ref()
+            .is_some_and(|rows| rows.len() != self.splines() || !rows.iter().all(|row| convex(row, rows[0].len())))
+        {
             return Err("its mixing matrix does not have one convex row for each B-spline".into());
         }
         Ok(())
@@ -59,11 +74,20 @@ impl Spline {
     }
 
     /// Calls `visit` with the number and value of each product of the factors.
-    fn each_product(&self, factors: &[(usize, Values)], (index, value): (usize, f64), visit: &mut impl FnMut(usize, f64)) {
+    fn each_product(
+        &self,
+        factors: &[(usize, Values)],
+        (index, value): (usize, f64),
+        visit: &mut impl FnMut(usize, f64),
+    ) {
         let Some(knots) = self.knots.get(MAX_SPLINE_INPUTS - factors.len()) else { return visit(index, value) };
         let (first, values) = factors[0];
         for (offset, factor) in values[..=self.degree].iter().enumerate() {
-            self.each_product(&factors[1..], (index * knots.splines(self.degree) + first + offset, value * factor), visit);
+            self.each_product(
+                &factors[1..],
+                (index * knots.splines(self.degree) + first + offset, value * factor),
+                visit,
+            );
         }
     }
 }
@@ -83,21 +107,37 @@ impl Partition for Spline {
         weights.fill([0.0; BLOCK]);
         for row in 0..BLOCK {
             self.each_product(&self.factors(u, row), (0, 1.0), &mut |spline, value| match &self.mixing {
-                Some(mixing) => weights.iter_mut().zip(&mixing[spline]).for_each(|(column, share)| column[row] += share * value),
+                Some(mixing) => {
+                    weights.iter_mut().zip(&mixing[spline]).for_each(|(column, share)| column[row] += share * value)
+                }
                 None => weights[spline][row] = value,
             });
         }
     }
 
-    fn jacobian(&self, u: &[Column], weights: &[Column], pulls: &[Column], active: &[bool], columns: &mut [Column]) -> Vec<Range<usize>> {
+    fn jacobian(
+        &self,
+        u: &[Column],
+        weights: &[Column],
+        pulls: &[Column],
+        active: &[bool],
+        columns: &mut [Column],
+    ) -> Vec<Range<usize>> {
         columns.fill([0.0; BLOCK]);
         let (knot_columns, mixing_columns) = columns.split_at_mut(self.knot_params());
         let mut touched = vec![false; self.splines()];
         for row in 0..BLOCK {
             let factors = self.factors(u, row);
             // `p_a − y` for a cell, and its mean over the cells that share a B-spline.
-            let excess = |cell: usize| if active[cell] && weights[cell][row] != 0.0 { pulls[cell][row] / weights[cell][row] } else { 0.0 };
-            let mean_excess = |spline: usize| self.mixing.as_ref().map_or_else(|| excess(spline), |mixing| mixing[spline].iter().enumerate().map(|(cell, share)| share * excess(cell)).sum());
+            let excess = |cell: usize| {
+                if active[cell] && weights[cell][row] != 0.0 { pulls[cell][row] / weights[cell][row] } else { 0.0 }
+            };
+            let mean_excess = |spline: usize| {
+                self.mixing.as_ref().map_or_else(
+                    || excess(spline),
+                    |mixing| mixing[spline].iter().enumerate().map(|(cell, share)| share * excess(cell)).sum(),
+                )
+            };
             if let Some(mixing) = &self.mixing {
                 self.each_product(&factors, (0, 1.0), &mut |spline, value| {
                     let (mean, shares) = (mean_excess(spline), &mixing[spline]);
@@ -110,7 +150,9 @@ impl Partition for Spline {
             let mut first = 0;
             for (input, knots) in self.knots.iter().enumerate().filter(|_| self.free_knots) {
                 let interval = factors[input].0;
-                for knot in (interval + 1).saturating_sub(self.degree).max(1)..(interval + self.degree + 1).min(knots.intervals()) {
+                for knot in (interval + 1).saturating_sub(self.degree).max(1)
+                    ..(interval + self.degree + 1).min(knots.intervals())
+                {
                     let (mut moved, mut slope) = (factors, 0.0);
                     moved[input].1 = knots.splines_at(self.degree, interval, u[input][row], Some(knot)).1;
                     self.each_product(&moved, (0, 1.0), &mut |spline, value| slope += value * mean_excess(spline));
@@ -121,7 +163,9 @@ impl Partition for Spline {
                 first += knots.intervals();
             }
         }
-        let of_spline = |spline: usize| self.knot_params() + spline * self.cells()..self.knot_params() + (spline + 1) * self.cells();
+        let of_spline = |spline: usize| {
+            self.knot_params() + spline * self.cells()..self.knot_params() + (spline + 1) * self.cells()
+        };
         let mixed = (0..touched.len()).filter(|&spline| touched[spline]).map(of_spline);
         std::iter::once(0..self.knot_params()).chain(mixed).filter(|columns| !columns.is_empty()).collect()
     }
@@ -132,7 +176,9 @@ impl Partition for Spline {
             *knots = knots.stepped(step.split_off(..knots.intervals()).unwrap_or_default());
         }
         for (row, step) in stepped.mixing.iter_mut().flatten().zip(step.chunks(self.cells())) {
-            row.iter_mut().zip(step).for_each(|(share, step)| *share = (*share * step.clamp(-30.0, 30.0).exp()).max(1e-30));
+            row.iter_mut()
+                .zip(step)
+                .for_each(|(share, step)| *share = (*share * step.clamp(-30.0, 30.0).exp()).max(1e-30));
             let total: f64 = row.iter().sum();
             row.iter_mut().for_each(|share| *share /= total);
         }

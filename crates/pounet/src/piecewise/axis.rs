@@ -23,12 +23,20 @@ struct Piece {
 
 impl Axis {
     pub fn new(breaks: Vec<f64>) -> Self {
-        let piece = |ends: &[f64]| Piece { end: ends[1], center: 0.5 * (ends[0] + ends[1]), scale: 2.0 / (ends[1] - ends[0]) };
+        let piece =
+            |ends: &[f64]| Piece { end: ends[1], center: 0.5 * (ends[0] + ends[1]), scale: 2.0 / (ends[1] - ends[0]) };
         let mut pieces: Vec<Piece> = breaks.windows(2).map(piece).collect();
         let (count, buckets) = (pieces.len(), (BUCKETS_PER_PIECE * pieces.len()).max(256));
         pieces[count - 1].end = f64::INFINITY;
-        let mut axis = Self { buckets_per_unit: buckets as f64 / (breaks[count] - breaks[0]), breaks, pieces, firsts: vec![0; buckets] };
-        axis.firsts = (0..buckets).map(|bucket| axis.breaks[1..count].partition_point(|&at| axis.bucket(at) < bucket) as u32).collect();
+        let mut axis = Self {
+            buckets_per_unit: buckets as f64 / (breaks[count] - breaks[0]),
+            breaks,
+            pieces,
+            firsts: vec![0; buckets],
+        };
+        axis.firsts = (0..buckets)
+            .map(|bucket| axis.breaks[1..count].partition_point(|&at| axis.bucket(at) < bucket) as u32)
+            .collect();
         axis
     }
 

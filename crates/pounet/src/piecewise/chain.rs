@@ -63,7 +63,8 @@ impl Chain {
                     let width = |piece: usize| if pieces[piece][output].is_empty() { 0.0 } else { chain.radius(piece) };
                     let wider = if width(index) >= width(index + 1) { index } else { index + 1 };
                     let (series, t) = (&pieces[wider][output], if wider == index { 1.0 } else { -1.0 });
-                    shared = [series::value(series, t), series::value(&series::derivative(series), t) / chain.radius(wider)];
+                    shared =
+                        [series::value(series, t), series::value(&series::derivative(series), t) / chain.radius(wider)];
                 }
                 chain.coefficients[output].extend(series.iter().skip(left + right).chain(&shared[..right]));
             }
@@ -94,7 +95,8 @@ impl Chain {
 
     /// How many numbers a piece shares on its left and on its right.
     fn conditions(&self, piece: usize) -> (usize, usize) {
-        let at = |joint: Option<usize>| joint.and_then(|joint| self.joints.get(joint)).map_or(0, |joint| joint.conditions());
+        let at =
+            |joint: Option<usize>| joint.and_then(|joint| self.joints.get(joint)).map_or(0, |joint| joint.conditions());
         (at(piece.checked_sub(1)), at(Some(piece)))
     }
 
@@ -104,17 +106,28 @@ impl Chain {
             let (left, right) = self.conditions(index);
             let (shared, own) = (left + right, self.degrees[index] + 1 - left - right);
             // Each condition is an end, a derivative, and where its number stands.
-            let conditions: Vec<_> = (0..left).map(|order| (-1.0, order, start + order - left)).chain((0..right).map(|order| (1.0, order, start + own + order))).collect();
-            let basis = |t: f64, order: usize, k: usize| if order == 0 { t.powi(k as i32) } else { t.powi(k as i32 + 1) * (k * k) as f64 };
+            let conditions: Vec<_> = (0..left)
+                .map(|order| (-1.0, order, start + order - left))
+                .chain((0..right).map(|order| (1.0, order, start + own + order)))
+                .collect();
+            let basis = |t: f64, order: usize, k: usize| {
+                if order == 0 { t.powi(k as i32) } else { t.powi(k as i32 + 1) * (k * k) as f64 }
+            };
             let mut lower = Mat::from_fn(shared, self.coefficients.len(), |row, output| {
                 let ((t, order, place), stored) = (conditions[row], &self.coefficients[output]);
-                let higher: f64 = stored[start..start + own].iter().zip(shared..).map(|(c, k)| c * basis(t, order, k)).sum();
+                let higher: f64 =
+                    stored[start..start + own].iter().zip(shared..).map(|(c, k)| c * basis(t, order, k)).sum();
                 stored[place] * self.radius(index).powi(order as i32) - higher
             });
             if shared > 0 {
-                Mat::from_fn(shared, shared, |row, k| basis(conditions[row].0, conditions[row].1, k)).partial_piv_lu().solve_in_place(&mut lower);
+                Mat::from_fn(shared, shared, |row, k| basis(conditions[row].0, conditions[row].1, k))
+                    .partial_piv_lu()
+                    .solve_in_place(&mut lower);
             }
-            let series = lower.col_iter().zip(&self.coefficients).map(|(lower, stored)| lower.iter().chain(&stored[start..start + own]).copied().collect());
+            let series = lower
+                .col_iter()
+                .zip(&self.coefficients)
+                .map(|(lower, stored)| lower.iter().chain(&stored[start..start + own]).copied().collect());
             let piece = series.collect();
             start += own + right;
             piece
@@ -125,7 +138,8 @@ impl Chain {
     /// The axis, and a table for each output.
     pub fn compile(&self) -> (Vec<Axis>, Vec<Piecewise>) {
         let pieces = self.pieces();
-        let table = |output: usize| Piecewise::new(vec![self.degree() + 1], pieces.iter().map(|piece| piece[output].clone()));
+        let table =
+            |output: usize| Piecewise::new(vec![self.degree() + 1], pieces.iter().map(|piece| piece[output].clone()));
         (vec![Axis::new(self.breaks.clone())], (0..self.coefficients.len()).map(table).collect())
     }
 
@@ -133,7 +147,11 @@ impl Chain {
     pub fn check(&self, outputs: usize) -> Result<(), String> {
         let count = self.len();
         if count == 0 || self.breaks.len() != count + 1 || self.joints.len() + 1 != count {
-            return Err(format!("it has {count} degrees, {} breaks and {} joints", self.breaks.len(), self.joints.len()));
+            return Err(format!(
+                "it has {count} degrees, {} breaks and {} joints",
+                self.breaks.len(),
+                self.joints.len()
+            ));
         }
         if !(0..count).all(|piece| self.radius(piece) >= f64::MIN_POSITIVE && self.radius(piece).is_finite()) {
             return Err("its breaks do not increase".into());

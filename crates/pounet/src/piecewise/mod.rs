@@ -62,7 +62,9 @@ impl Piecewise {
     pub fn derivative(&self, axes: &[Axis], input: usize) -> Self {
         let boxes = self.boxes(axes).map(|(place, coefficients)| {
             let (_, radius) = axes[input].frame(place[input]);
-            map_lines(&coefficients, &self.orders, input, |line| series::derivative(line).iter().map(|c| c / radius).collect())
+            map_lines(&coefficients, &self.orders, input, |line| {
+                series::derivative(line).iter().map(|c| c / radius).collect()
+            })
         });
         Self::new(self.orders.clone(), boxes)
     }
@@ -75,7 +77,8 @@ impl Piecewise {
             let piece = |piece: usize| {
                 let (center, radius) = axis.frame(piece);
                 let range = (if piece == first { start } else { -1.0 }, if piece == last { end } else { 1.0 });
-                let moments = series::moments(self.orders[input], range, powers[input], (scale * radius, scale * center + shift));
+                let moments =
+                    series::moments(self.orders[input], range, powers[input], (scale * radius, scale * center + shift));
                 moments.iter().map(|moment| moment * radius).collect()
             };
             (0..axis.len()).map(|index| (first..=last).contains(&index).then(|| piece(index))).collect()
@@ -84,7 +87,12 @@ impl Piecewise {
         let of_box = |(place, coefficients): (Vec<usize>, Vec<f64>)| {
             let contract = |tensor: Vec<f64>, (weights, &piece): (&Vec<Option<Vec<f64>>>, &usize)| {
                 let weights = weights[piece].as_ref()?;
-                Some(tensor.chunks(weights.len()).map(|line| line.iter().zip(weights).map(|(c, weight)| c * weight).sum()).collect())
+                Some(
+                    tensor
+                        .chunks(weights.len())
+                        .map(|line| line.iter().zip(weights).map(|(c, weight)| c * weight).sum())
+                        .collect(),
+                )
             };
             Some(weights.iter().zip(&place).rev().try_fold(coefficients, contract)?[0])
         };

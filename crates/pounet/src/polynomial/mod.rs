@@ -106,7 +106,8 @@ impl Polynomial {
         for input in 0..self.terms.inputs() {
             let scale = frame.radius[input] / self.frame.radius[input];
             let shift = (frame.center[input] - self.frame.center[input]) / self.frame.radius[input];
-            let images = series::basis_images(self.terms.degree_in(input), |series| series::times_linear(series, scale, shift));
+            let images =
+                series::basis_images(self.terms.degree_in(input), |series| series::times_linear(series, scale, shift));
             moved.map_input(input, &images);
         }
         moved.frame = frame.clone();

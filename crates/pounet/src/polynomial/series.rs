@@ -1,7 +1,8 @@
 //! Chebyshev series in one input, `Σ c_k T_k(t)` on [−1, 1], as plain slices.
 
 pub(crate) fn value(series: &[f64], t: f64) -> f64 {
-    let (next, after) = series[1..].iter().rev().fold((0.0, 0.0), |(next, after), c| (c + 2.0 * t * next - after, next));
+    let (next, after) =
+        series[1..].iter().rev().fold((0.0, 0.0), |(next, after), c| (c + 2.0 * t * next - after, next));
     series[0] + t * next - after
 }
 
@@ -24,7 +25,8 @@ pub(crate) fn derivative(series: &[f64]) -> Vec<f64> {
 /// The integral from −1.
 pub(crate) fn antiderivative(series: &[f64]) -> Vec<f64> {
     let at = |k: usize| series.get(k).map_or(0.0, |c| if k == 0 { 2.0 * c } else { *c });
-    let mut integral: Vec<f64> = (0..=series.len()).map(|k| if k == 0 { 0.0 } else { (at(k - 1) - at(k + 1)) / (2 * k) as f64 }).collect();
+    let mut integral: Vec<f64> =
+        (0..=series.len()).map(|k| if k == 0 { 0.0 } else { (at(k - 1) - at(k + 1)) / (2 * k) as f64 }).collect();
     integral[0] = -value(&integral, -1.0);
     integral
 }
@@ -66,14 +68,19 @@ pub(crate) fn combination(weights: &[f64], images: &[Vec<f64>]) -> Vec<f64> {
 
 /// For each degree below `order`, the integral of `(scale · t + shift)^power · T_k(t)` from `from` to `to`.
 pub(crate) fn moments(order: usize, (from, to): (f64, f64), power: usize, (scale, shift): (f64, f64)) -> Vec<f64> {
-    let at = |t: f64| std::iter::successors(Some((1.0, t)), move |&(now, next)| Some((next, 2.0 * t * next - now))).map(|(now, _)| now);
+    let at = |t: f64| {
+        std::iter::successors(Some((1.0, t)), move |&(now, next)| Some((next, 2.0 * t * next - now)))
+            .map(|(now, _)| now)
+    };
     let rise: Vec<f64> = at(to).zip(at(from)).map(|(to, from)| to - from).take(order + power + 2).collect();
     let plain = |k: usize| match k {
         0 => rise[1],
         1 => 0.25 * rise[2],
         _ => 0.5 * (rise[k + 1] / (k + 1) as f64 - rise[k - 1] / (k - 1) as f64),
     };
-    let raise = |lower: Vec<f64>, _| (0..lower.len() - 1).map(|k| shift * lower[k] + 0.5 * scale * (lower[k + 1] + lower[k.abs_diff(1)])).collect();
+    let raise = |lower: Vec<f64>, _| {
+        (0..lower.len() - 1).map(|k| shift * lower[k] + 0.5 * scale * (lower[k + 1] + lower[k.abs_diff(1)])).collect()
+    };
     (0..power).fold((0..order + power).map(plain).collect(), raise)
 }
 

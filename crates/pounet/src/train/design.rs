@@ -151,7 +151,9 @@ impl<'a, P: Partition> Design<'a, P> {
         let (start, len) = (coefficients.len(), self.net.partition.n_params());
         if len > 0 {
             for written in self.net.partition.jacobian(
-                self.rows.u, &self.weights, &self.pulls,
+                self.rows.u,
+                &self.weights,
+                &self.pulls,
                 &self.active,
                 &mut self.columns[start..start + len],
             ) {

@@ -23,5 +23,5 @@ pub(crate) use prune::{Pruning, prune};
 pub(crate) use ridge::{evidence, relax, settle};
 pub(crate) use rows::{Row, Rows};
 pub(crate) use varpro::{INITIAL_DAMPING, descend};
-pub(crate) use watch::{GoOn, Watch, Watched, finished, watched};
 pub use watch::{Control, Progress};
+pub(crate) use watch::{GoOn, Watch, Watched, finished, watched};

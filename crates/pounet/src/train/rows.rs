@@ -115,14 +115,20 @@ impl Rows {
         const TASK: usize = 16;
         let mut blocks = Block::zeros(self.blocks() * outputs);
         blocks.par_chunks_mut(TASK * outputs).enumerate().for_each(|(task, blocks)| {
-            let (mut blocks, mut pending): (_, &mut [Column]) = (blocks.chunks_mut(outputs).zip(TASK * task..), &mut []);
-            net.blocks(Quantity::Value, &mut Block::zeros(self.inputs), &mut Block::zeros(outputs), &mut |u, values| {
-                pending.iter_mut().zip(values).for_each(|(slot, values)| *slot = *values);
-                let Some((slots, block)) = blocks.next() else { return false };
-                u.copy_from_slice(self.block(block).u);
-                pending = slots;
-                true
-            });
+            let (mut blocks, mut pending): (_, &mut [Column]) =
+                (blocks.chunks_mut(outputs).zip(TASK * task..), &mut []);
+            net.blocks(
+                Quantity::Value,
+                &mut Block::zeros(self.inputs),
+                &mut Block::zeros(outputs),
+                &mut |u, values| {
+                    pending.iter_mut().zip(values).for_each(|(slot, values)| *slot = *values);
+                    let Some((slots, block)) = blocks.next() else { return false };
+                    u.copy_from_slice(self.block(block).u);
+                    pending = slots;
+                    true
+                },
+            );
         });
         let of_output = |output: usize| {
             let mut values = blocks[output..].iter().step_by(outputs).copied().collect::<Vec<_>>().into_flattened();

@@ -66,7 +66,12 @@ pub(crate) struct Watch<'a> {
 }
 
 /// Runs `work` under a watch.
-pub(crate) fn watched<R>(started: Instant, time_limit: Option<Duration>, callback: impl FnMut(&Progress) -> Control + Send, work: impl FnOnce(&Watch<'_>) -> R) -> R {
+pub(crate) fn watched<R>(
+    started: Instant,
+    time_limit: Option<Duration>,
+    callback: impl FnMut(&Progress) -> Control + Send,
+    work: impl FnOnce(&Watch<'_>) -> R,
+) -> R {
     let callback = Mutex::new(callback);
     let nothing_yet = Progress { error: f64::INFINITY, tolerance: 0.0, n_params: 0, cells: 0, start: f64::INFINITY };
     work(&Watch {
@@ -88,7 +93,10 @@ impl Watch<'_> {
         if self.deadline.is_some_and(|deadline| now >= deadline) {
             self.halted.get_or_init(|| StopReason::TimeLimit);
         }
-        if let Ok(mut news) = self.news.try_lock() && now >= news.1 && self.halted.get() != Some(&StopReason::Stopped) {
+        if let Ok(mut news) = self.news.try_lock()
+            && now >= news.1
+            && self.halted.get() != Some(&StopReason::Stopped)
+        {
             news.1 = now + INTERVAL;
             if (self.callback)(&news.0) == Control::Stop {
                 self.halted.get_or_init(|| StopReason::Stopped);

@@ -7,7 +7,7 @@ use crate::fit::errors::Errors;
 use crate::fit::plan::Plan;
 use crate::net::{SplineEvaluator, SplineForm};
 use crate::piecewise::Continuity;
-use crate::train::{GoOn, Rows, Watched};
+use crate::train::{GoOn, Row, Rows, Watched};
 
 /// The most leverage that a row is taken to have: beside a smooth joint, where the next piece holds
 /// it too, and elsewhere.
@@ -29,17 +29,25 @@ impl Attempt {
     /// `price` is in the squares of `units`, and `starts` comes from an earlier attempt.
     pub fn new(plan: &Plan, rows: &Rows, units: &[f64], price: f64, starts: &[f64], go_on: GoOn<'_>) -> Watched<Self> {
         let line = Line::new(rows, units);
-        let mut cuts: Vec<usize> = [0].into_iter().chain(starts.iter().map(|&start| line.u.partition_point(|&u| u < start))).chain([line.len()]).collect();
+        let mut cuts: Vec<usize> = [0]
+            .into_iter()
+            .chain(starts.iter().map(|&start| line.u.partition_point(|&u| u < start)))
+            .chain([line.len()])
+            .collect();
         cuts.dedup();
         let mut segmenter = Segmenter::new(&line, plan, price);
         let cuts = segmenter.improve(&cuts, go_on)?;
-        let (chain, runs) = join(&mut segmenter, &cuts, plan.domain[0], plan.degree, plan.cells.is_none() && plan.degree.is_none());
+        let (chain, runs) =
+            join(&mut segmenter, &cuts, plan.domain[0], plan.degree, plan.cells.is_none() && plan.degree.is_none());
         let (n_params, evaluator) = (chain.n_params(), SplineEvaluator::new(SplineForm::Chain(chain)));
 
         let mut misses = rows.residuals(&evaluator);
         if plan.validate {
             runs.iter().for_each(|run| leave_out(run, &line, &mut misses));
-            runs.windows(2).filter(|pair| pair[0].joints[1] == Continuity::Jump).for_each(|pair| add_jump(&pair[0], &pair[1], &line, &mut misses));
+            runs.windows(2)
+                .filter(|pair| pair[0].joints[1] == Continuity::Jump)
+                .for_each(|pair| add_jump(&pair[0], &pair[1], &line, &mut misses));
+            add_swings(&evaluator, rows, &mut misses);
             add_end(&runs[0], 0, plan.edges[0].0, &line, &mut misses);
             add_end(&runs[runs.len() - 1], line.len() - 1, plan.edges[0].1, &line, &mut misses);
         }
@@ -52,7 +60,12 @@ impl Attempt {
 /// Turns a run's residuals into the errors of fits that had not seen each row.
 fn leave_out(run: &Run, line: &Line, misses: &mut [Vec<f64>]) {
     for row in run.rows.clone() {
-        let leverage: f64 = run.fit.basis(line.u[row], 0.0).take(run.degree + 1).map(|basis| (basis[0] * line.root_weights[row]).powi(2)).sum();
+        let leverage: f64 = run
+            .fit
+            .basis(line.u[row], 0.0)
+            .take(run.degree + 1)
+            .map(|basis| (basis[0] * line.root_weights[row]).powi(2))
+            .sum();
         let nearer = run.joints[usize::from(2 * row >= run.rows.start + run.rows.end)];
         let independence = 1.0 - leverage.min(if nearer == Continuity::Smooth { HELD } else { FREE });
         misses.iter_mut().for_each(|misses| misses[row] /= independence);
@@ -61,7 +74,13 @@ fn leave_out(run: &Run, line: &Line, misses: &mut [Vec<f64>]) {
 
 /// One output of a run's own fit, from degree `lowest` to `highest`.
 fn value(run: &Run, output: usize, u: f64, (lowest, highest): (usize, usize)) -> f64 {
-    run.fit.basis(u, 0.0).zip(&run.fit.coefficients).take(highest + 1).skip(lowest).map(|(basis, coefficients)| basis[0] * coefficients[output]).sum()
+    run.fit
+        .basis(u, 0.0)
+        .zip(run.fit.coefficients())
+        .take(highest + 1)
+        .skip(lowest)
+        .map(|(basis, coefficients)| basis[0] * coefficients[output])
+        .sum()
 }
 
 /// A jump may be anywhere between two rows, so a part of that gap gets the wrong side's value.
@@ -73,8 +92,25 @@ fn add_jump(left: &Run, right: &Run, line: &Line, misses: &mut [Vec<f64>]) {
         return;
     }
     for (output, misses) in misses.iter_mut().enumerate() {
-        let step = line.units[output] * (value(left, output, low, (0, left.degree)) - value(right, output, high, (0, right.degree)));
+        let step = line.units[output]
+            * (value(left, output, low, (0, left.degree)) - value(right, output, high, (0, right.degree)));
         rows.into_iter().for_each(|row| misses[row] = misses[row].hypot(0.41 * step));
+    }
+}
+
+/// Where the chain swings between two rows far beyond all the rows nearby, that is an error.
+fn add_swings(evaluator: &SplineEvaluator, rows: &Rows, misses: &mut [Vec<f64>]) {
+    const NEARBY: usize = 8;
+    let middles =
+        Rows::build(1, 0, rows.len() - 1, |gap, Row { u, .. }| u[0] = 0.5 * (rows.u(gap, 0) + rows.u(gap + 1, 0)));
+    for (output, (misses, values)) in misses.iter_mut().zip(middles.values(evaluator, rows.outputs())).enumerate() {
+        let y: Vec<f64> = (0..rows.len()).map(|row| rows.y(row, output)).collect();
+        // The outputs have unit spread, and a hole may hide a whole swing of them.
+        for (gap, value) in values.into_iter().enumerate().filter(|&(gap, value)| (value - y[gap]).abs() > 3.0) {
+            let nearby = &y[gap.saturating_sub(NEARBY)..y.len().min(gap + 2 + NEARBY)];
+            let spread = nearby.iter().fold(1.0, |spread, other| (other - y[gap]).abs().max(spread));
+            misses[gap] = misses[gap].hypot(((value - y[gap]).abs() - 3.0 * spread).max(0.0));
+        }
     }
 }
 
@@ -85,10 +121,12 @@ fn add_end(run: &Run, row: usize, edge: f64, line: &Line, misses: &mut [Vec<f64>
     if edge == line.u[row] || run.rows.len() < 2 || (edge - line.u[row]).abs() > run.fit.radius {
         return;
     }
-    let usual_gap = (2.0 * run.fit.radius / run.rows.len() as f64).min(4.0 * (neighbour - line.u[row]).abs()).max(0.25 * (edge - line.u[row]).abs());
+    let usual_gap = run.spacing().min(4.0 * (neighbour - line.u[row]).abs()).max(0.25 * (edge - line.u[row]).abs());
     // The error rises steeply toward the edge, so its mean square is a small part of its last value's.
     let rows = 0.2 * (edge - line.u[row]).abs() / usual_gap;
-    let spread = (run.variance() * run.fit.basis(edge, 0.0).take(run.degree + 1).map(|basis| basis[0] * basis[0]).sum::<f64>()).sqrt();
+    let spread = (run.variance()
+        * run.fit.basis(edge, 0.0).take(run.degree + 1).map(|basis| basis[0] * basis[0]).sum::<f64>())
+    .sqrt();
     for (output, misses) in misses.iter_mut().enumerate() {
         let error = line.units[output] * spread.hypot(value(run, output, edge, (run.degree + 1, run.fit.degree())));
         misses[row] = misses[row].hypot(rows.sqrt() * error);

@@ -26,6 +26,11 @@ pub(super) struct Run {
 }
 
 impl Run {
+    /// The mean distance between its rows.
+    pub fn spacing(&self) -> f64 {
+        2.0 * self.fit.radius / (self.rows.len() - 1).max(1) as f64
+    }
+
     /// The variance of its rows about its fit.
     pub fn variance(&self) -> f64 {
         self.fit.misfits[self.degree] / (self.rows.len() - self.degree - 1).max(1) as f64
@@ -33,17 +38,36 @@ impl Run {
 }
 
 /// The chain over `domain`, and the runs that it was made from.
-pub(super) fn join(segmenter: &mut Segmenter<'_>, cuts: &[usize], domain: (f64, f64), fixed_degree: Option<usize>, may_add_pieces: bool) -> (Chain, Vec<Run>) {
+pub(super) fn join(
+    segmenter: &mut Segmenter<'_>,
+    cuts: &[usize],
+    domain: (f64, f64),
+    fixed_degree: Option<usize>,
+    may_add_pieces: bool,
+) -> (Chain, Vec<Run>) {
     let (line, price) = (segmenter.line, segmenter.price);
     let run = |ends: &[usize]| {
         let rows = ends[0]..ends[1];
         let degree = segmenter.choice(rows.clone()).degree;
-        let highest = if fixed_degree.is_some() { degree } else { (degree + SPARE_DEGREES).min(segmenter.highest_degree(rows.clone())).max(3).min(rows.len() - 1) };
+        let highest = if fixed_degree.is_some() {
+            degree
+        } else {
+            (degree + SPARE_DEGREES).min(segmenter.highest_degree(rows.clone())).max(3).min(rows.len() - 1)
+        };
         let fit = LocalFit::new(line, rows.clone(), highest, &mut segmenter.workspace, |_| false);
-        Run { ends: [line.u[rows.start], line.u[rows.end - 1]], rows, fit, degree, joints: [Continuity::Jump; 2], coefficients: Vec::new() }
+        Run {
+            ends: [line.u[rows.start], line.u[rows.end - 1]],
+            rows,
+            fit,
+            degree,
+            joints: [Continuity::Jump; 2],
+            coefficients: Vec::new(),
+        }
     };
     let mut runs: Vec<Run> = cuts.windows(2).map(run).collect();
-    let is_hole = |width: f64, run: &Run| may_add_pieces && run.rows.len() > 1 && width > HOLE * 2.0 * run.fit.radius / run.rows.len() as f64 && width > 0.5 * run.fit.radius;
+    let is_hole = |width: f64, run: &Run| {
+        may_add_pieces && run.rows.len() > 1 && width > HOLE * run.spacing() && width > 0.5 * run.fit.radius
+    };
 
     for index in 1..runs.len() {
         let [left, right] = &mut runs[index - 1..=index] else { continue };
@@ -51,9 +75,17 @@ pub(super) fn join(segmenter: &mut Segmenter<'_>, cuts: &[usize], domain: (f64, 
         if is_hole(gap.1 - gap.0, left) && is_hole(gap.1 - gap.0, right) {
             continue;
         }
-        let (joint, at) = Meeting { fits: [&left.fit, &right.fit], gap, noise: price.max(left.variance() + right.variance()) }.joint();
+        let (joint, at) = Meeting {
+            fits: [&left.fit, &right.fit],
+            gap,
+            spacings: [left.spacing(), right.spacing()],
+            noise: price.max(left.variance() + right.variance()),
+        }
+        .joint();
         // A piece of low degree cannot take every condition, and must leave some for its other end.
-        let room = (left.fit.degree() + 1 - left.joints[0].conditions()).min((right.fit.degree() + 2) / 2).min(fixed_degree.map_or(2, |degree| degree.div_ceil(2)));
+        let room = (left.fit.degree() + 1 - left.joints[0].conditions())
+            .min((right.fit.degree() + 2) / 2)
+            .min(fixed_degree.map_or(2, |degree| degree.div_ceil(2)));
         let joint = joint.min(Continuity::of_conditions(room));
         (left.joints[1], left.ends[1], right.joints[0], right.ends[0]) = (joint, at, joint, at);
     }
@@ -70,7 +102,8 @@ pub(super) fn join(segmenter: &mut Segmenter<'_>, cuts: &[usize], domain: (f64, 
     }
     for _ in 0..SPARE_DEGREES {
         let strains = constrain(&mut runs);
-        let strained = runs.iter_mut().zip(strains).filter(|(run, strain)| *strain > 2.0 * price && run.degree < run.fit.degree());
+        let strained =
+            runs.iter_mut().zip(strains).filter(|(run, strain)| *strain > 2.0 * price && run.degree < run.fit.degree());
         strained.for_each(|(run, _)| run.degree += 1);
     }
     constrain(&mut runs);
@@ -80,14 +113,18 @@ pub(super) fn join(segmenter: &mut Segmenter<'_>, cuts: &[usize], domain: (f64, 
 /// Sets each run's coefficients to the nearest that meet its joints, and returns the misfit that this
 /// adds to each. In orthonormal bases, the multipliers solve a banded system.
 fn constrain(runs: &mut [Run]) -> Vec<f64> {
-    let (outputs, mut count) = (runs[0].fit.coefficients[0].len(), 0);
+    let (outputs, mut count) = (runs[0].fit.outputs, 0);
     // For each run, the number of each condition on it, with the condition's row.
     let mut conditions: Vec<Vec<(usize, Vec<f64>)>> = vec![Vec::new(); runs.len()];
     for (index, pair) in runs.windows(2).enumerate() {
         let length = pair[0].fit.radius.min(pair[1].fit.radius);
         for order in 0..pair[0].joints[1].conditions() {
             for (side, sign) in [1.0, -1.0].into_iter().enumerate() {
-                let row = pair[side].fit.basis(pair[0].ends[1], length).take(pair[side].degree + 1).map(|basis| sign * basis[order]);
+                let row = pair[side]
+                    .fit
+                    .basis(pair[0].ends[1], length)
+                    .take(pair[side].degree + 1)
+                    .map(|basis| sign * basis[order]);
                 conditions[index + side].push((count, row.collect()));
             }
             count += 1;
@@ -96,10 +133,15 @@ fn constrain(runs: &mut [Run]) -> Vec<f64> {
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
     let (mut band, mut multipliers) = (vec![[0.0; BAND]; count], vec![vec![0.0; count]; outputs]);
     for (run, conditions) in runs.iter_mut().zip(&conditions) {
-        run.coefficients = (0..outputs).map(|output| run.fit.coefficients[..=run.degree].iter().map(|row| row[output]).collect()).collect();
+        run.coefficients = (0..outputs)
+            .map(|output| run.fit.coefficients().take(run.degree + 1).map(|row| row[output]).collect())
+            .collect();
         for (i, row) in conditions {
             conditions.iter().filter(|(j, _)| j <= i).for_each(|(j, other)| band[*i][i - j] += dot(row, other));
-            multipliers.iter_mut().zip(&run.coefficients).for_each(|(mismatch, coefficients)| mismatch[*i] += dot(row, coefficients));
+            multipliers
+                .iter_mut()
+                .zip(&run.coefficients)
+                .for_each(|(mismatch, coefficients)| mismatch[*i] += dot(row, coefficients));
         }
     }
     solve_banded(band, &mut multipliers);
@@ -125,15 +167,22 @@ fn solve_banded(mut band: Vec<[f64; BAND]>, columns: &mut [Vec<f64>]) {
     for i in 0..band.len() {
         for k in (0..BAND.min(i + 1)).rev() {
             let known: f64 = (k + 1..BAND.min(i + 1)).map(|far| band[i][far] * band[i - k][far - k]).sum();
-            band[i][k] = if k == 0 { (band[i][0] - known).max(1e-15 * band[i][0]).sqrt() } else { (band[i][k] - known) / band[i - k][0] };
+            band[i][k] = if k == 0 {
+                (band[i][0] - known).max(1e-15 * band[i][0]).sqrt()
+            } else {
+                (band[i][k] - known) / band[i - k][0]
+            };
         }
     }
     for column in columns {
         for i in 0..band.len() {
-            column[i] = (column[i] - (1..BAND.min(i + 1)).map(|k| band[i][k] * column[i - k]).sum::<f64>()) / band[i][0];
+            column[i] =
+                (column[i] - (1..BAND.min(i + 1)).map(|k| band[i][k] * column[i - k]).sum::<f64>()) / band[i][0];
         }
         for i in (0..band.len()).rev() {
-            column[i] = (column[i] - (1..BAND.min(band.len() - i)).map(|k| band[i + k][k] * column[i + k]).sum::<f64>()) / band[i][0];
+            column[i] = (column[i]
+                - (1..BAND.min(band.len() - i)).map(|k| band[i + k][k] * column[i + k]).sum::<f64>())
+                / band[i][0];
         }
     }
 }
@@ -144,17 +193,30 @@ fn chain(runs: &[Run], units: &[f64], domain: (f64, f64)) -> Chain {
     // Such a piece is wholly set by its joints, and they take their numbers from its neighbours.
     let filler = vec![Vec::new(); units.len()];
     for run in runs {
-        let across_hole = breaks[breaks.len() - 1] < run.ends[0];
-        if across_hole {
-            joints.extend((!pieces.is_empty()).then_some(Continuity::Smooth));
+        let images = run.fit.in_chebyshev(run.degree, run.ends.into());
+        let in_units = |(coefficients, unit): (&Vec<f64>, &f64)| {
+            series::combination(coefficients, &images).iter().map(|c| c * unit).collect()
+        };
+        let (piece, start, mut joint): (Piece, _, _) =
+            (run.coefficients.iter().zip(units).map(in_units).collect(), breaks[breaks.len() - 1], run.joints[0]);
+        if start < run.ends[0] {
+            // Slopes that would carry a cubic far beyond the outputs' spread are noise, and get a line.
+            let tame = |piece: &Piece, t: f64, width: f64| {
+                piece.iter().all(|series| {
+                    (series::value(&series::derivative(series), t) * (run.ends[0] - start) / width).abs() < 20.0
+                })
+            };
+            let smooth = pieces.last().is_none_or(|before| {
+                tame(before, 1.0, start - breaks[breaks.len() - 2]) && tame(&piece, -1.0, run.ends[1] - run.ends[0])
+            });
+            joint = if smooth { Continuity::Smooth } else { Continuity::Kink };
+            joints.extend((!pieces.is_empty()).then_some(joint));
             breaks.push(run.ends[0]);
             pieces.push(filler.clone());
         }
-        joints.extend((!pieces.is_empty()).then_some(if across_hole { Continuity::Smooth } else { run.joints[0] }));
+        joints.extend((!pieces.is_empty()).then_some(joint));
         breaks.push(run.ends[1]);
-        let images = run.fit.in_chebyshev(run.degree, run.ends.into());
-        let in_units = |(coefficients, unit): (&Vec<f64>, &f64)| series::combination(coefficients, &images).iter().map(|c| c * unit).collect();
-        pieces.push(run.coefficients.iter().zip(units).map(in_units).collect());
+        pieces.push(piece);
     }
     if breaks[breaks.len() - 1] < domain.1 {
         joints.push(Continuity::Smooth);

@@ -12,6 +12,8 @@ const BEYOND_DOUBT: f64 = 1e8;
 pub(super) struct Meeting<'a> {
     pub fits: [&'a LocalFit; 2],
     pub gap: (f64, f64),
+    /// The mean distance between rows on each side.
+    pub spacings: [f64; 2],
     /// The misfit that is not worth a parameter, or the rows' own variance if that is more.
     pub noise: f64,
 }
@@ -34,15 +36,23 @@ impl Meeting<'_> {
             let difference = self.difference(at);
             (difference.product(conditions, 0, 0) / self.noise, difference)
         };
-        if doubt(2, middle).0 < 1.0 {
-            return (Continuity::Smooth, middle);
+        // Each side reaches into the gap in proportion to how far its own rows lie apart.
+        let fair = self
+            .inside(self.gap.0 + (self.gap.1 - self.gap.0) * self.spacings[0] / (self.spacings[0] + self.spacings[1]));
+        let (fair_doubt, _) = doubt(2, fair);
+        if fair_doubt < 1.0 {
+            return (Continuity::Smooth, fair);
         }
-        let (smooth_at, kink_at) = (self.closest(2, middle), self.closest(1, middle));
+        let (smooth_at, kink_at) = (self.closest(2, fair), self.closest(1, fair));
         let ((smooth_doubt, _), (kink_doubt, at_kink)) = (doubt(2, smooth_at), doubt(1, kink_at));
         // Where the rows barely resolve a smooth curve, both sides are off by more than their misfit
         // shows. A real step stands out from how much they change over one gap.
         let stands_out = |doubt: f64, order: usize, factor: f64| {
-            let abrupt = at_kink.steps.iter().zip(&at_kink.sizes).any(|(step, size)| step[order].abs() > factor * size[order + 1]);
+            let abrupt = at_kink
+                .steps
+                .iter()
+                .zip(&at_kink.sizes)
+                .any(|(step, size)| step[order].abs() > factor * size[order + 1]);
             doubt > BEYOND_DOUBT || (doubt > SIGNIFICANT && abrupt)
         };
         if stands_out(kink_doubt, 0, 2.0) {
@@ -50,7 +60,7 @@ impl Meeting<'_> {
         } else if stands_out(smooth_doubt, 1, 4.0) {
             (Continuity::Kink, kink_at)
         } else {
-            (Continuity::Smooth, smooth_at)
+            (Continuity::Smooth, if smooth_doubt < 0.1 * fair_doubt { smooth_at } else { fair })
         }
     }
 
@@ -63,7 +73,8 @@ impl Meeting<'_> {
     fn closest(&self, conditions: usize, mut at: f64) -> f64 {
         for _ in 0..30 {
             let difference = self.difference(at);
-            let step = (self.gap.1 - self.gap.0) * difference.product(conditions, 0, 1) / difference.product(conditions, 1, 1);
+            let step =
+                (self.gap.1 - self.gap.0) * difference.product(conditions, 0, 1) / difference.product(conditions, 1, 1);
             let next = self.inside(at - step);
             if !step.is_finite() || next == at {
                 break;
@@ -74,18 +85,32 @@ impl Meeting<'_> {
     }
 
     fn difference(&self, at: f64) -> Difference {
-        let outputs = self.fits[0].coefficients[0].len();
+        let outputs = self.fits[0].outputs;
         let (mut sides, mut covariance) = ([vec![[0.0; 3]; outputs], vec![[0.0; 3]; outputs]], [0.0; 3]);
         for (fit, side) in self.fits.iter().zip(&mut sides) {
-            for (basis, coefficients) in fit.basis(at, self.gap.1 - self.gap.0).zip(&fit.coefficients) {
-                covariance = [covariance[0] + basis[0] * basis[0], covariance[1] + basis[0] * basis[1], covariance[2] + basis[1] * basis[1]];
+            for (basis, coefficients) in fit.basis(at, self.gap.1 - self.gap.0).zip(fit.coefficients()) {
+                covariance = [
+                    covariance[0] + basis[0] * basis[0],
+                    covariance[1] + basis[0] * basis[1],
+                    covariance[2] + basis[1] * basis[1],
+                ];
                 for (sums, coefficient) in side.iter_mut().zip(coefficients) {
                     *sums = [0, 1, 2].map(|order| sums[order] + coefficient * basis[order]);
                 }
             }
         }
-        let combined = |combine: fn(f64, f64) -> f64| sides[0].iter().zip(&sides[1]).map(|(left, right)| [0, 1, 2].map(|order| combine(left[order], right[order]))).collect();
-        Difference { steps: combined(|left, right| left - right), sizes: combined(|left, right| left.abs().max(right.abs())), covariance }
+        let combined = |combine: fn(f64, f64) -> f64| {
+            sides[0]
+                .iter()
+                .zip(&sides[1])
+                .map(|(left, right)| [0, 1, 2].map(|order| combine(left[order], right[order])))
+                .collect()
+        };
+        Difference {
+            steps: combined(|left, right| left - right),
+            sizes: combined(|left, right| left.abs().max(right.abs())),
+            covariance,
+        }
     }
 }
 
@@ -95,7 +120,13 @@ impl Difference {
     fn product(&self, conditions: usize, a: usize, b: usize) -> f64 {
         let [value, both, slope] = self.covariance;
         let (tilt, spread) = (both / value, slope - both * both / value);
-        let of_slope = |step: &[f64; 3]| if conditions == 2 && spread > 0.0 { (step[a + 1] - tilt * step[a]) * (step[b + 1] - tilt * step[b]) / spread } else { 0.0 };
+        let of_slope = |step: &[f64; 3]| {
+            if conditions == 2 && spread > 0.0 {
+                (step[a + 1] - tilt * step[a]) * (step[b + 1] - tilt * step[b]) / spread
+            } else {
+                0.0
+            }
+        };
         self.steps.iter().map(|step| step[a] * step[b] / value + of_slope(step)).sum()
     }
 }

@@ -26,7 +26,7 @@ pub(crate) use attempt::Attempt;
 /// The first price, over the noise's variance. The best is seldom above 20.
 const CAUTIOUS_PRICE: f64 = 54.0;
 /// Lower prices in a row that may fail to validate better.
-const PATIENCE: usize = 3;
+const PATIENCE: usize = 2;
 const MOST_PRICES: usize = 80;
 
 /// One side of the validation: its rows, the rows that judge it, and where it last cut them.
@@ -38,18 +38,28 @@ struct Side {
 
 pub(super) fn fit(table: &Table<'_>, plan: &Plan, listener: &Listener<'_>) -> Watched<Fitted> {
     let folds = Folds::new(plan, table);
-    let mut sides: Vec<Side> = (0..=folds.count).map(|fold| Side { rows: folds.training(table, fold), judges: folds.judges(table, fold), starts: Vec::new() }).collect();
+    let mut sides: Vec<Side> = (0..=folds.count)
+        .map(|fold| Side { rows: folds.training(table, fold), judges: folds.judges(table, fold), starts: Vec::new() })
+        .collect();
     let all = &sides[folds.count].rows;
     let (count, goal) = (all.len() as f64, Goal::new(plan, plan.aim(), all.len()).errors);
     let noise: Vec<f64> = (0..goal.len()).map(|output| if plan.validate { noise(all, output) } else { 0.0 }).collect();
     // In these units, a price of one suits either a few pieces that share the tolerance, or the noise.
-    let units: Vec<f64> = goal.iter().zip(&noise).map(|(goal, noise)| (goal * (count / 32.0).sqrt()).max(noise * CAUTIOUS_PRICE.sqrt())).collect();
+    let units: Vec<f64> = goal
+        .iter()
+        .zip(&noise)
+        .map(|(goal, noise)| (goal * (count / 32.0).sqrt()).max(noise * CAUTIOUS_PRICE.sqrt()))
+        .collect();
     let noisy = noise.iter().zip(&goal).any(|(noise, goal)| noise > goal);
 
     let mut try_price = |price: f64, go_on: GoOn<'_>| {
-        let attempt = |side: &mut Side| Attempt::new(plan, &side.rows, &units, price, &side.starts, go_on).inspect(|attempt| side.starts.clone_from(&attempt.starts));
+        let attempt = |side: &mut Side| {
+            Attempt::new(plan, &side.rows, &units, price, &side.starts, go_on)
+                .inspect(|attempt| side.starts.clone_from(&attempt.starts))
+        };
         let mut attempts = sides.par_iter_mut().map(attempt).collect::<Watched<Vec<_>>>()?;
-        let judged = sides.iter().zip(&attempts).filter_map(|(side, attempt)| Some((side.judges.as_ref()?, &attempt.evaluator)));
+        let judged =
+            sides.iter().zip(&attempts).filter_map(|(side, attempt)| Some((side.judges.as_ref()?, &attempt.evaluator)));
         let verdict = Verdict::new(plan, judged, &attempts[folds.count].errors, attempts[folds.count].n_params);
         Ok((attempts.swap_remove(folds.count), verdict))
     };
@@ -65,32 +75,48 @@ pub(super) fn fit(table: &Table<'_>, plan: &Plan, listener: &Listener<'_>) -> Wa
                 break;
             }
         };
-        let (affordable, met, share) = (attempt.n_params <= plan.max_params, verdict.standing == Standing::Safe, verdict.share);
+        let (affordable, met, share) =
+            (attempt.n_params <= plan.max_params, verdict.standing == Standing::Safe, verdict.share);
         let smallest = attempt.starts.len() + 1 == plan.cells.unwrap_or(1) && price > 1e6;
         capped |= !affordable;
         idle += 1;
-        let better = |(old, standing): &(Attempt, Verdict)| if met && standing.standing == Standing::Safe { attempt.n_params < old.n_params } else { verdict.beats(standing, 1e-3) };
+        let better = |(old, standing): &(Attempt, Verdict)| {
+            if met && standing.standing == Standing::Safe {
+                attempt.n_params < old.n_params
+            } else {
+                verdict.beats(standing, 1e-3)
+            }
+        };
         if affordable && best.as_ref().is_none_or(better) {
             listener.publish(&verdict, attempt.n_params, attempt.starts.len() + 1);
             (best, idle) = (Some((attempt, verdict)), 0);
         }
         *(if met || !affordable { &mut fine } else { &mut coarse }) = Some(price);
         price = match (coarse, fine) {
-            _ if met && affordable && (plan.validate || share > 0.995 || smallest) => break,
+            _ if met && affordable && (plan.validate || share > 0.99 || smallest) => break,
             (Some(coarse), Some(fine)) if coarse < fine * if plan.validate { 1.3 } else { 1.03 } => break,
             (Some(coarse), Some(fine)) => (coarse * fine).sqrt(),
             (None, _) => price * if affordable { (1.2 / share).powi(2).min(1e3) } else { 16.0 },
-            _ if plan.validate && idle >= PATIENCE || units.iter().all(|unit| price * unit * unit < ROUNDING * ROUNDING) => break,
+            _ if plan.validate && idle >= PATIENCE
+                || units.iter().all(|unit| price * unit * unit < ROUNDING * ROUNDING) =>
+            {
+                break;
+            }
             _ => price * (0.7 / share).powi(2).clamp(if noisy { 1.0 / 3.0 } else { 1.0 / 16.0 }, 0.6),
         };
     }
     // Whatever stopped the search, the dearest price gives a model at once.
     let (attempt, verdict) = best.map_or_else(|| try_price(1e200, &|| Ok(())), Ok)?;
-    let in_few_rows = attempt.errors.iter().all(|errors| errors.effective_rows() < 0.02 * count && errors.rms() > 1e3 * ROUNDING);
+    let in_few_rows =
+        attempt.errors.iter().all(|errors| errors.effective_rows() < 0.02 * count && errors.rms() > 1e3 * ROUNDING);
     let reason = halted.unwrap_or(match () {
         () if capped => StopReason::MaxParams,
         () if plan.cells.is_some() && (plan.degree.is_some() || !noisy) => StopReason::FixedSize,
-        () if (in_few_rows || 3.0 * attempt.n_params as f64 > count) && plan.scatter.iter().all(|&scatter| scatter == 0.0) => StopReason::TooFewRows,
+        () if (in_few_rows || 3.0 * attempt.n_params as f64 > count)
+            && plan.scatter.iter().all(|&scatter| scatter == 0.0) =>
+        {
+            StopReason::TooFewRows
+        }
         () => StopReason::NoiseFloor,
     });
     Ok(Fitted { body: Body::Spline(attempt.evaluator), verdict, reason, validation: folds.validation })
@@ -108,7 +134,8 @@ fn noise(rows: &Rows, output: usize) -> f64 {
         let fit = LocalFit::new(&line, start..start + width, width / 2, workspace, |_| false);
         fit.misfits[fit.degree()] / (width - fit.degree() - 1) as f64
     };
-    let mut variances: Vec<f64> = (0..=rows.len() - width).step_by((rows.len() / 64).max(width / 2)).map(variance).collect();
+    let mut variances: Vec<f64> =
+        (0..=rows.len() - width).step_by((rows.len() / 64).max(width / 2)).map(variance).collect();
     variances.sort_by(f64::total_cmp);
     variances[variances.len() / 2].sqrt()
 }

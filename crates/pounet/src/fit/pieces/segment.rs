@@ -16,6 +16,7 @@ const HIGHEST: usize = 23;
 const HIGHEST_WITH_FIXED_CELLS: usize = 63;
 /// What a cut costs, in parameters.
 const CUT: f64 = 1.0;
+const LONG: usize = 4096;
 const SWEEPS: usize = 6;
 
 pub(super) struct Segmenter<'a> {
@@ -63,15 +64,31 @@ impl<'a> Segmenter<'a> {
             return choice;
         }
         let (price, fixed) = (self.price, self.plan.degree.is_some());
-        let priced = |(degree, &misfit): (usize, &f64)| Choice { degree, misfit, cost: misfit + price * (degree as f64 + 1.0 + CUT) };
+        let priced = |(degree, &misfit): (usize, &f64)| Choice {
+            degree,
+            misfit,
+            cost: misfit + price * (degree as f64 + 1.0 + CUT),
+        };
         // No higher degree can pay once the misfit is below the price, and few do after a long stall.
         let enough = |misfits: &[f64]| {
             let last = misfits.len() - 1;
             !fixed && (misfits[last] < price || last >= 6 && misfits[last - 6] - misfits[last] < 2.0 * price)
         };
-        let fit = LocalFit::new(self.line, rows.clone(), self.highest_degree(rows.clone()), &mut self.workspace, enough);
-        let cheaper = |a: Choice, b: Choice| if fixed || b.cost < a.cost { b } else { a };
-        let choice = fit.misfits.iter().enumerate().map(priced).fold(priced((0, &fit.misfits[0])), cheaper);
+        let fit =
+            LocalFit::new(self.line, rows.clone(), self.highest_degree(rows.clone()), &mut self.workspace, enough);
+        // Between uneven rows a polynomial may swing far, by as much more than its misfit as its
+        // leverage there is high. The degree below gives that misfit, since this one's may be luck.
+        let (middle, weight) = self.line.widest_gap(rows.clone());
+        let (mut leverage, mut choice) = (0.0, priced((0, &fit.misfits[0])));
+        for (degree, basis) in fit.basis(middle, 0.0).enumerate() {
+            leverage += weight * basis[0] * basis[0];
+            let mut rival = priced((degree, &fit.misfits[degree]));
+            rival.cost +=
+                (leverage - 2.0).max(0.0) * fit.misfits[degree.saturating_sub(1)] / (rows.len() - degree) as f64;
+            if fixed || rival.cost < choice.cost {
+                choice = rival;
+            }
+        }
         self.known.insert(rows, choice);
         choice
     }
@@ -101,7 +118,8 @@ impl<'a> Segmenter<'a> {
     }
 
     fn may_split(&mut self, rows: Range<usize>) -> bool {
-        rows.len() >= 2 * self.shortest && (self.choice(rows.clone()).misfit > 2.0 * self.price || self.choice(rows).degree > 6)
+        rows.len() >= 2 * self.shortest
+            && (self.choice(rows.clone()).misfit > 2.0 * self.price || self.choice(rows).degree > 6)
     }
 
     /// Appends the ends of the best runs that halving again and again can give, and returns their cost.
@@ -131,7 +149,12 @@ impl<'a> Segmenter<'a> {
         for &end in &merged[1..] {
             go_on()?;
             cuts.push(end);
-            if let [.., first, second, third, last] = cuts[..] {
+            if let [.., first, second, third, last] = cuts[..]
+                && !(self.is_needle(first, second, third)
+                    && self.is_needle(second, third, last)
+                    && third - second > 8 * self.shortest)
+                && (last - first <= LONG || 4 * (third - second) < (last - first))
+            {
                 let single = self.best_cut(first..last, (second + third) / 2, (third - second) / 2);
                 if self.cost(&[first, single, last]) < self.cost(&[first, second, third, last]) {
                     cuts.splice(cuts.len() - 3.., [single, last]);
@@ -146,7 +169,7 @@ impl<'a> Segmenter<'a> {
         for ends in cuts.windows(2) {
             go_on()?;
             let rows = ends[0]..ends[1];
-            if self.may_split(rows.clone()) {
+            if self.may_split(rows.clone()) && self.is_near_a_gain(rows.clone()) {
                 let cut = self.best_cut(rows.clone(), rows.start + rows.len() / 2, rows.len() / 4);
                 split.extend((self.cost(&[rows.start, cut, rows.end]) < self.cost(ends)).then_some(cut));
             }
@@ -155,23 +178,51 @@ impl<'a> Segmenter<'a> {
         Ok(split)
     }
 
+    /// Whether a cut in the middle costs so little that one elsewhere might gain.
+    fn is_near_a_gain(&mut self, rows: Range<usize>) -> bool {
+        let whole = self.choice(rows.clone());
+        let halves = self.cost(&[rows.start, rows.start + rows.len() / 2, rows.end]);
+        halves < whole.cost + self.price * (2.0 + 0.25 * whole.degree as f64)
+    }
+
     fn merge_last(&mut self, cuts: &mut Vec<usize>) {
-        while let [.., first, cut, last] = cuts[..] && self.cost(&[first, last]) <= self.cost(&[first, cut, last]) {
+        while let [.., first, cut, last] = cuts[..]
+            && self.cost(&[first, last]) <= self.cost(&[first, cut, last])
+        {
             cuts.remove(cuts.len() - 2);
         }
     }
 
+    /// Whether a cut is at a kink or a jump, so that there is nothing better nearby. A row on the kink
+    /// itself suits both sides, so this looks two rows away.
+    fn is_needle(&mut self, first: usize, cut: usize, last: usize) -> bool {
+        let (here, margin) = (self.cost(&[first, cut, last]), self.shortest + 2);
+        let mut at = |cut: usize| self.cost(&[first, cut, last]);
+        let bounded = cut - first >= margin && last - cut >= margin;
+        bounded
+            && [cut - 2, cut + 2].into_iter().all(|cut| at(cut) > 100.0 * here)
+            && [cut - 1, cut + 1].into_iter().all(|cut| at(cut) > 0.999 * here)
+    }
+
     /// A pattern search for one cut in some rows.
     fn best_cut(&mut self, rows: Range<usize>, mut cut: usize, step: usize) -> usize {
+        let mut step = if self.is_needle(rows.start, cut, rows.end) { 0 } else { step.max(1) };
         let (allowed, price) = (rows.start + self.shortest..=rows.end.saturating_sub(self.shortest), self.price);
-        let mut cost = |cut: usize| if allowed.contains(&cut) { self.cost(&[rows.start, cut, rows.end]) } else { f64::INFINITY };
+        let mut cost =
+            |cut: usize| if allowed.contains(&cut) { self.cost(&[rows.start, cut, rows.end]) } else { f64::INFINITY };
         let mut least = cost(cut);
-        // At a needle, there is nothing better nearby.
-        let mut step = if cost(cut - 1).min(cost(cut + 1)) > 4.0 * least + 100.0 * price { 0 } else { step.max(1) };
+        // A long run is dear to fit, so it gets no step longer than one that already does clear harm.
+        let mut harmless = if rows.len() > LONG { 1 } else { step };
+        while harmless < step && cost(cut.saturating_sub(harmless)).min(cost(cut + harmless)) < least + 8.0 * price {
+            harmless *= 8;
+        }
+        step = step.min(harmless / if rows.len() > LONG { 2 } else { 1 });
         while step > 0 {
             let trials = [cut.saturating_sub(step), cut + step].map(|trial| (cost(trial), trial));
             match if trials[0].0 <= trials[1].0 { trials[0] } else { trials[1] } {
                 (cost, trial) if cost < least => (least, cut) = (cost, trial),
+                // Where long steps change next to nothing, short ones will not either.
+                _ if step > 8 && trials[0].0.max(trials[1].0) < least + 2.0 * price => break,
                 _ => step /= 2,
             }
         }
@@ -183,7 +234,9 @@ impl<'a> Segmenter<'a> {
         while cuts.len() > runs + 1 {
             go_on()?;
             // Many at a time while there are far too many, since each look goes over them all.
-            let mut losses: Vec<_> = (1..cuts.len() - 1).map(|at| (self.cost(&[cuts[at - 1], cuts[at + 1]]) - self.cost(&cuts[at - 1..=at + 1]), at)).collect();
+            let mut losses: Vec<_> = (1..cuts.len() - 1)
+                .map(|at| (self.cost(&[cuts[at - 1], cuts[at + 1]]) - self.cost(&cuts[at - 1..=at + 1]), at))
+                .collect();
             losses.sort_by(|a, b| a.0.total_cmp(&b.0));
             let mut goes = vec![false; cuts.len()];
             for &(_, at) in &losses[..(cuts.len() - runs - 1).div_ceil(8)] {
