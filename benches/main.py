@@ -6,7 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import evaluation
+import sampling
 import tables
+import waveforms
 
 
 def main() -> None:
@@ -19,10 +21,13 @@ def main() -> None:
     sections: dict[str, Callable[[], None]] = {
         "fit": lambda: tables.fit_speed(arguments.threads),
         "evaluation": evaluation.evaluation,
+        "waveforms": waveforms.waveforms,
+        "approximate": lambda: sampling.approximate(arguments.threads),
         "reliability": lambda: tables.reliability(arguments.threads, arguments.seeds),
     }
     if arguments.data:
         sections["engine"] = lambda: tables.engine(arguments.data, arguments.threads)
+        sections["ecg"] = lambda: waveforms.ecg(arguments.data)
     for name in arguments.sections or sections:
         if name not in sections:
             parser.error(f"{name} is not one of {', '.join(sections)}; real tables need --data")

@@ -173,3 +173,16 @@ fn a_name_stays_text_in_a_spreadsheet() {
     folder.run("fit f.csv -o f.json");
     assert!(folder.run("eval f.json f.csv").stdout.starts_with("\"'=SUM(1,2)\"\n"));
 }
+
+#[test]
+fn a_formula_is_approximated_and_integrated() {
+    let folder = Folder::new();
+    assert_eq!(folder.json("approximate abs(t-1/3) --domain t=0:1 -o f.json --json")["converged"], true);
+    let value = |line| folder.json(line)["values"][0].as_f64().unwrap();
+    assert!((value("integrate f.json --json") - 5.0 / 18.0).abs() < 1e-14);
+    assert!((value("integrate m.json --over a=0:2 --over b=2:1 --json") - 2.0 / 3.0).abs() < 1e-6);
+    assert_eq!(folder.run("approximate sin(1/t) --domain t=1e-9:1 --tol 1e-9 --max-calls 500").status, 3);
+    folder.refuses("approximate foo(t) --domain t=0:1", "foo");
+    folder.refuses("approximate speed --domain speed=1:0", "speed");
+    folder.refuses("integrate f.json --over speed=0:1", "speed");
+}

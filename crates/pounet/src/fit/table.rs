@@ -12,9 +12,9 @@ use crate::error::{Error, Result, require};
 use crate::model::{Input, Output};
 use crate::train::{Row, Rows};
 
-/// Sample gaps in the margin. A fresh point from the same source lies beyond it about e⁻⁶ times as
+/// Sample gaps in the margin. A fresh point from the same source lies beyond it about e⁻¹⁰ times as
 /// often as it lies beyond the data.
-const MARGIN_GAPS: f64 = 6.0;
+const MARGIN_GAPS: f64 = 10.0;
 /// The largest margin, as a share of the range.
 const WIDEST_MARGIN: f64 = 0.1;
 

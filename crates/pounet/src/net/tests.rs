@@ -3,10 +3,10 @@
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use super::{Blockwise, Evaluator, Net, Quantity};
+use super::{Blockwise, Evaluator, Net, Quantity, SplineEvaluator, SplineForm};
 use crate::kernels::testing::at_every_level;
 use crate::kernels::{BLOCK, Block};
-use crate::partition::{Metric, Rbf};
+use crate::partition::{KnotVector, Metric, Partition, Rbf, Spline};
 use crate::polynomial::{Frame, Polynomial, Terms};
 
 /// A net whose cells have random frames, terms and coefficients.
@@ -23,6 +23,22 @@ pub(crate) fn random_net(inputs: usize, cells: usize, degree: u8, metric: Metric
         polynomial(random, terms, 2)
     };
     Net { polynomials: (0..cells).map(cell).collect(), partition: Rbf::new(metric, logits) }
+}
+
+/// A spline net with two uneven inner knots in each input, and perhaps three cells that mix its B-splines.
+pub(crate) fn random_spline_net(inputs: usize, degree: usize, mixed: bool, seed: u64) -> Net<Spline> {
+    let random = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
+    let knots = |_| KnotVector(vec![-1.0, random.random_range(-0.6..-0.1), random.random_range(0.1..0.6), 1.0]);
+    let mut partition = Spline { degree, knots: (0..inputs).map(knots).collect(), free_knots: true, mixing: None };
+    let row = |_| {
+        let shares = [0; 3].map(|_| random.random_range(0.1..1.0));
+        shares.map(|share| share / shares.iter().sum::<f64>()).to_vec()
+    };
+    partition.mixing = mixed.then(|| (0..partition.splines()).map(row).collect());
+    Net {
+        polynomials: random_net(inputs, partition.cells(), u8::from(mixed) * 2, Metric::Axis, seed).polynomials,
+        partition,
+    }
 }
 
 fn naive_polynomial(polynomial: &Polynomial, output: usize, u: &[f64]) -> f64 {
@@ -101,4 +117,32 @@ fn reframing_keeps_the_function() {
     let moved = polynomial.reframed(&Frame { center: vec![0.2, -0.3, 0.0], radius: vec![0.5, 2.0, 0.9] });
     let u = [0.4, 0.6, -0.7];
     assert!((naive_polynomial(&moved, 1, &u) - naive_polynomial(polynomial, 1, &u)).abs() < 1e-12);
+}
+
+#[test]
+fn a_spline_net_equals_its_table_of_pieces() {
+    for (seed, (inputs, degree, mixed)) in
+        (0..).zip([(1, 0, true), (1, 7, true), (2, 1, true), (2, 3, false), (3, 2, true)])
+    {
+        let net = random_spline_net(inputs, degree, mixed, seed);
+        let (mut u, mut random) = (Block::zeros(inputs), Xoshiro256PlusPlus::seed_from_u64(seed));
+        u.as_flattened_mut().fill_with(|| random.random_range(-1.0..1.0));
+        let mut weights = Block::zeros(net.partition.cells());
+        net.partition.weights(&u, &mut weights);
+        let evaluator = SplineEvaluator::new(SplineForm::Net(net.clone()));
+        at_every_level(|| {
+            let (mut out, mut first, mut alone) = (Block::zeros(2), true, [0.0; 2]);
+            evaluator.blocks(Quantity::Value, &mut u, &mut out, &mut |_, _| std::mem::take(&mut first));
+            for row in 0..BLOCK {
+                let point: Vec<f64> = u.iter().map(|u| u[row]).collect();
+                let blend: f64 = weights
+                    .iter()
+                    .zip(&net.polynomials)
+                    .map(|(weight, p)| weight[row] * naive_polynomial(p, 1, &point))
+                    .sum();
+                evaluator.point(Quantity::Value, &mut point.into_iter(), &mut alone);
+                assert!(alone[1] == out[1][row] && (alone[1] - blend).abs() < 1e-11, "seed {seed}, row {row}");
+            }
+        });
+    }
 }

@@ -6,9 +6,9 @@ use rand::{RngExt, SeedableRng};
 
 use super::linearised::Linearised;
 use super::*;
-use crate::net::tests::{naive_value, random_net};
+use crate::net::tests::{naive_value, random_net, random_spline_net};
 use crate::net::{Evaluator, Net};
-use crate::partition::{Metric, Partition, Rbf};
+use crate::partition::{Metric, Partition};
 
 /// 500 rows, which end inside a block, with uneven weights.
 fn rows_of(function: impl Fn(usize, &[f64]) -> f64 + Sync) -> Rows {
@@ -37,14 +37,14 @@ fn problem(rows: &Rows) -> Problem<'_> {
     }
 }
 
-fn moved(net: &Net<Rbf>, step: &Col<f64>) -> Net<Rbf> {
+fn moved<P: Partition>(net: &Net<P>, step: &Col<f64>) -> Net<P> {
     Net {
         partition: net.partition.stepped(&step.iter().copied().collect::<Vec<_>>()),
         polynomials: net.polynomials.clone(),
     }
 }
 
-fn small_step(net: &Net<Rbf>, size: f64) -> Col<f64> {
+fn small_step(net: &Net<impl Partition>, size: f64) -> Col<f64> {
     Col::from_fn(net.partition.n_params(), |parameter| size * (parameter as f64).sin())
 }
 
@@ -120,4 +120,17 @@ fn pruning_keeps_exactly_the_terms_that_are_needed() {
     let pruned =
         prune(&problem(&rows), &solved, &Pruning { threshold: 0.1, budget: 1.0, max_terms: 99 }).unwrap().unwrap();
     assert_eq!(pruned.net.polynomials[0].terms.list(), [[0, 0], [0, 1], [1, 0], [2, 0]]);
+}
+
+#[test]
+fn the_gradient_in_knots_and_mixing_is_exact() {
+    let rows = rough_rows();
+    for (degree, mixed) in [(1, false), (1, true), (2, true), (3, true)] {
+        let solved = solve(&problem(&rows), random_spline_net(2, degree, mixed, 6)).unwrap();
+        let step = small_step(&solved.net, 1e-5);
+        let loss = |step: &Col<f64>| solve(&problem(&rows), moved(&solved.net, step)).unwrap().loss.iter().sum::<f64>();
+        let descent = Linearised::new(&problem(&rows), &solved, &[1.0, 1.0]).unwrap().descent;
+        let ratio = (loss(&-&step) - loss(&step)) / (4.0 * (descent.transpose() * &step));
+        assert!((ratio - 1.0).abs() < 1e-2, "degree {degree}: {ratio}");
+    }
 }

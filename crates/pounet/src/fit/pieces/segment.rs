@@ -16,6 +16,10 @@ const HIGHEST: usize = 23;
 const HIGHEST_WITH_FIXED_CELLS: usize = 63;
 /// What a cut costs, in parameters.
 const CUT: f64 = 1.0;
+/// A run whose misfit has fallen to this share is so smooth that a higher degree gains more than
+/// the swings between its rows cost, up to so many roots of their number.
+const RESOLVED: f64 = 1e-9;
+const MOST_ROOTS: f64 = 3.0;
 const LONG: usize = 4096;
 const SWEEPS: usize = 6;
 
@@ -50,11 +54,15 @@ impl<'a> Segmenter<'a> {
     /// Least squares on evenly spread rows is stable up to a few roots of their number. A validated
     /// piece also keeps a row to spare, so that its misfit means something.
     pub fn highest_degree(&self, rows: Range<usize>) -> usize {
+        self.degree_within(rows, if self.plan.validate { 2.0 } else { MOST_ROOTS })
+    }
+
+    fn degree_within(&self, rows: Range<usize>, roots: f64) -> usize {
         let count = rows.len();
         if let Some(degree) = self.plan.degree {
             return degree.min(count - 1);
         }
-        let (roots, spare) = if self.plan.validate { (2.0, usize::from(count > 2)) } else { (3.0, 0) };
+        let spare = usize::from(self.plan.validate && count > 2);
         let stable = (roots * self.line.effective_rows(rows).sqrt()) as usize;
         stable.min(count - 1 - spare).min(if self.plan.cells.is_some() { HIGHEST_WITH_FIXED_CELLS } else { HIGHEST })
     }
@@ -63,7 +71,7 @@ impl<'a> Segmenter<'a> {
         if let Some(&choice) = self.known.get(&rows) {
             return choice;
         }
-        let (price, fixed) = (self.price, self.plan.degree.is_some());
+        let (price, fixed, cautious) = (self.price, self.plan.degree.is_some(), self.highest_degree(rows.clone()));
         let priced = |(degree, &misfit): (usize, &f64)| Choice {
             degree,
             misfit,
@@ -72,10 +80,18 @@ impl<'a> Segmenter<'a> {
         // No higher degree can pay once the misfit is below the price, and few do after a long stall.
         let enough = |misfits: &[f64]| {
             let last = misfits.len() - 1;
-            !fixed && (misfits[last] < price || last >= 6 && misfits[last - 6] - misfits[last] < 2.0 * price)
+            let stalled = last >= 6 && misfits[last - 6] - misfits[last] < 2.0 * price;
+            let unsafe_to_raise =
+                last >= cautious && misfits[last] > (RESOLVED * misfits[0]).min(0.5 * misfits[last.saturating_sub(2)]);
+            !fixed && (misfits[last] < price || stalled || unsafe_to_raise)
         };
-        let fit =
-            LocalFit::new(self.line, rows.clone(), self.highest_degree(rows.clone()), &mut self.workspace, enough);
+        let fit = LocalFit::new(
+            self.line,
+            rows.clone(),
+            self.degree_within(rows.clone(), MOST_ROOTS),
+            &mut self.workspace,
+            enough,
+        );
         // Between uneven rows a polynomial may swing far, by as much more than its misfit as its
         // leverage there is high. The degree below gives that misfit, since this one's may be luck.
         let (middle, weight) = self.line.widest_gap(rows.clone());
