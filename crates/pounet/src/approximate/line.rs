@@ -184,7 +184,8 @@ impl Refinement {
             .collect()
     }
 
-    /// Random points: one in each of some equal parts of the domain, and one in each piece.
+    /// Random points: one in each of some equal parts of the domain, one in each piece, and one in each
+    /// gap around a break, where a polynomial swings most.
     fn fresh_points(&mut self, run: &Run<'_>, draft: &Draft) -> Points {
         let (low, high) = run.domain[0];
         let parts = run.caller.reserve();
@@ -192,11 +193,15 @@ impl Refinement {
             .map(|part| [part, part + 1].map(|part| low + (high - low) * part as f64 / parts as f64).into())
             .collect();
         if let Body::Spline(spline) = &draft.body {
-            let pieces = spline.axes[0]
-                .breaks
-                .windows(2)
-                .map(|ends| (draft.origin.inputs[0].unscaled(ends[0]), draft.origin.inputs[0].unscaled(ends[1])));
-            ranges.extend(pieces.take(run.caller.allowance()));
+            let breaks: Vec<f64> = spline.axes[0].breaks.iter().map(|&u| draft.origin.inputs[0].unscaled(u)).collect();
+            let gaps_around = |&at: &f64| {
+                let next = self.x.partition_point(|&x| x < at);
+                self.x[next.saturating_sub(2)..self.x.len().min(next + 2)]
+                    .windows(2)
+                    .map(|ends| (0.7 * ends[0] + 0.3 * ends[1], 0.3 * ends[0] + 0.7 * ends[1]))
+            };
+            let suspects = breaks.windows(2).map(|ends| (ends[0], ends[1])).chain(breaks.iter().flat_map(gaps_around));
+            ranges.extend(suspects.take(run.caller.allowance()));
         }
         let mut x = Vec::new();
         for (from, to) in ranges {

@@ -50,6 +50,13 @@ impl Line {
         (0.5 * (self.u[row] + self.u[next]), 0.5 * (self.root_weights[row].powi(2) + self.root_weights[next].powi(2)))
     }
 
+    /// Whether a run's rows, and the next on each side, lie on a grid from which few are missing.
+    pub fn is_even(&self, rows: Range<usize>) -> bool {
+        let u = &self.u[rows.start.saturating_sub(1)..self.u.len().min(rows.end + 1)];
+        let step = (u[u.len() - 1] - u[0]) / (u.len() - 1) as f64;
+        u.windows(2).take(128).all(|pair| pair[1] - pair[0] > 0.6 * step)
+    }
+
     /// How many random rows would leave gaps like those of this run, and at most as many as it has.
     pub fn effective_rows(&self, rows: Range<usize>) -> f64 {
         let u = &self.u[rows];

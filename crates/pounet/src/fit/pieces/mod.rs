@@ -108,7 +108,7 @@ pub(super) fn fit(table: &Table<'_>, plan: &Plan, listener: &Listener<'_>) -> Wa
     // Whatever stopped the search, the dearest price gives a model at once.
     let (attempt, verdict) = best.map_or_else(|| try_price(1e200, &|| Ok(())), Ok)?;
     let in_few_rows =
-        attempt.errors.iter().all(|errors| errors.effective_rows() < 0.02 * count && errors.rms() > 1e3 * ROUNDING);
+        attempt.errors.iter().all(|errors| errors.effective_rows() < 0.05 * count && errors.rms() > 1e3 * ROUNDING);
     let reason = halted.unwrap_or(match () {
         () if capped => StopReason::MaxParams,
         () if plan.cells.is_some() && (plan.degree.is_some() || !noisy) => StopReason::FixedSize,

@@ -16,7 +16,7 @@ const HIGHEST: usize = 23;
 const HIGHEST_WITH_FIXED_CELLS: usize = 63;
 /// What a cut costs, in parameters.
 const CUT: f64 = 1.0;
-/// A run whose misfit has fallen to this share is so smooth that a higher degree gains more than
+/// An even run whose misfit has fallen to this share is so smooth that a higher degree gains more than
 /// the swings between its rows cost, up to so many roots of their number.
 const RESOLVED: f64 = 1e-9;
 const MOST_ROOTS: f64 = 3.0;
@@ -85,13 +85,9 @@ impl<'a> Segmenter<'a> {
                 last >= cautious && misfits[last] > (RESOLVED * misfits[0]).min(0.5 * misfits[last.saturating_sub(2)]);
             !fixed && (misfits[last] < price || stalled || unsafe_to_raise)
         };
-        let fit = LocalFit::new(
-            self.line,
-            rows.clone(),
-            self.degree_within(rows.clone(), MOST_ROOTS),
-            &mut self.workspace,
-            enough,
-        );
+        let highest =
+            if self.line.is_even(rows.clone()) { self.degree_within(rows.clone(), MOST_ROOTS) } else { cautious };
+        let fit = LocalFit::new(self.line, rows.clone(), highest, &mut self.workspace, enough);
         // Between uneven rows a polynomial may swing far, by as much more than its misfit as its
         // leverage there is high. The degree below gives that misfit, since this one's may be luck.
         let (middle, weight) = self.line.widest_gap(rows.clone());
