@@ -106,6 +106,10 @@ impl<'a> Contest<'a> {
         Ok(true)
     }
 
+    pub fn was_cheap(&self) -> bool {
+        self.leader().was_cheap()
+    }
+
     fn leader(&self) -> &Search<'a> {
         &self.searches[self.searches.len() - 1].0
     }

@@ -55,6 +55,23 @@ fn calm(candidate: &mut Candidate, problem: &Problem<'_>, output: usize) -> Watc
     Ok(())
 }
 
+/// Whether a handful of rows hold nearly all of some output's error.
+pub(super) fn fails_in_few_rows(candidate: &Candidate, rows: &Rows) -> bool {
+    errors_on(rows, &candidate.net).iter().any(|errors| errors.effective_rows() < 0.01 * rows.len() as f64)
+}
+
+/// Takes the rival's net if it is closer to the rows. That choice has seen every row, so the larger of
+/// the two nets' errors stands.
+pub(super) fn keep_closer(best: &mut Candidate, rival: Candidate, rows: &Rows) {
+    let distance = |net| errors_on(rows, net).iter().map(|errors| errors.rms().ln()).sum::<f64>();
+    if distance(&rival.net) < distance(&best.net) {
+        best.net = rival.net;
+        for (errors, (rms, max)) in best.verdict.errors.iter_mut().zip(rival.verdict.errors) {
+            *errors = (errors.0.max(rms), errors.1.max(max));
+        }
+    }
+}
+
 fn errors_on(rows: &Rows, net: &Net<Rbf>) -> Vec<Errors> {
     super::errors::errors_on(rows, &Evaluator::new(net.clone()))
 }

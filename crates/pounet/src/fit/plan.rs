@@ -14,6 +14,7 @@ use crate::report::Norm;
 const DEFAULT_UNKNOWNS: usize = 2000;
 
 /// What a search must reach, and what it may use.
+#[derive(Clone)]
 pub(crate) struct Plan {
     /// For each output.
     pub tolerance: Vec<f64>,

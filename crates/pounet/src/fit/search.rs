@@ -86,6 +86,10 @@ impl<'a> Search<'a> {
         self.current.net.unknowns()
     }
 
+    pub fn was_cheap(&self) -> bool {
+        self.trainer.work() < 8 * SMALL_WORK
+    }
+
     pub fn has_had_setback(&self) -> bool {
         self.setbacks > 0
     }
