@@ -77,7 +77,7 @@ pub(super) fn approximate(run: &mut Run<'_>) -> Result<(Fitted, Origin)> {
         let surprised = verdict.errors.iter().zip(&draft.errors).any(|(&(rms, _), own)| rms > 1.5 * own.rms());
         let reason = obstacle.or((run.caller.allowance() == 0).then_some(StopReason::MaxCalls));
         let reason = reason.or((state.x.len() >= state.most_samples).then_some(StopReason::NoiseFloor));
-        if verdict.standing > Standing::Short
+        if verdict.standing == Standing::Safe
             || reason.is_some()
             || !(surprised || needs.met && state.noise.is_none() && state.thrift > 1e-4)
         {
