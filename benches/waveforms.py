@@ -38,7 +38,7 @@ def tree_nanoseconds(function: Callable[[Array], Array], points: Array) -> str:
     tree = treeweave.fit(
         lambda x: float(function(x[0])), 0.0, 1.0, 1e-10, tol_kind="absolute_max", allow_max_depth_leaves=True
     )
-    return f"{1e3 * timed(partial(tree, points), 7)[1]:.0f}"
+    return f"{1e3 * timed(partial(tree, points), 7)[1]:.1f}"
 
 
 def waveforms() -> None:

@@ -69,14 +69,14 @@ impl SplineEvaluator {
 
     #[inline(never)]
     pub fn point(&self, quantity: Quantity, u: &mut dyn Iterator<Item = f64>, out: &mut [f64]) {
-        let (mut point, mut located, mut lanes) = ([0.0; MAX_SPLINE_INPUTS], [Located::default()], [0.0; WIDTH]);
+        let (mut point, mut lanes) = ([0.0; MAX_SPLINE_INPUTS], [0.0; WIDTH]);
         point.iter_mut().zip(u).for_each(|(slot, u)| *slot = u);
         if quantity == Quantity::Partition {
             let (u, mut weights) = (point.map(|u| [u; BLOCK]), Block::zeros(out.len()));
             self.weights(&u[..self.axes.len()], &mut weights);
             return out.iter_mut().zip(weights.iter()).for_each(|(out, column)| *out = column[0]);
         }
-        located[0].find(&self.axes, |input| &point[input..=input]);
+        let located = [Located::of_point(&self.axes, &point)];
         for (table, out) in self.tables(quantity).iter().zip(out) {
             table.values(&located, &mut lanes);
             *out = lanes[0];
@@ -106,9 +106,7 @@ impl Blockwise for SplineEvaluator {
                 self.weights(u, out);
                 continue;
             }
-            for (group, located) in located.iter_mut().enumerate() {
-                located.find(&self.axes, |input| &u[input][group * WIDTH..][..WIDTH]);
-            }
+            Located::find(&mut located, &self.axes, |input| &u[input]);
             self.tables(quantity).iter().zip(&mut *out).for_each(|(table, out)| table.values(&located, out));
         }
     }

@@ -1,5 +1,11 @@
 //! The breaks along one input, and which piece a point is in.
 
+use fearless_simd::{f64x8, prelude::*};
+
+use crate::kernels::gathered::WIDTH;
+
+/// Up to so many pieces, comparing a vector with every break beats looking up each point.
+const FEW_PIECES: usize = 16;
 /// Buckets for each piece: enough that few hold two breaks.
 const BUCKETS_PER_PIECE: usize = 4;
 
@@ -52,6 +58,29 @@ impl Axis {
     #[inline(always)]
     fn bucket(&self, u: f64) -> usize {
         (((u - self.breaks[0]) * self.buckets_per_unit) as u32 as usize).min(self.firsts.len() - 1)
+    }
+
+    /// As [`Self::locate`], for a vector of points.
+    #[inline(always)]
+    pub fn locate_all<S: Simd>(&self, simd: S, u: &[f64]) -> ([usize; WIDTH], [f64; WIDTH]) {
+        if self.len() > FEW_PIECES {
+            let (mut indices, mut t) = ([0; WIDTH], [0.0; WIDTH]);
+            for lane in 0..WIDTH {
+                (indices[lane], t[lane]) = self.locate(u[lane]);
+            }
+            return (indices, t);
+        }
+        let (u, first) = (f64x8::from_slice(simd, u), self.pieces[0]);
+        let (mut center, mut scale) = (f64x8::splat(simd, first.center), f64x8::splat(simd, first.scale));
+        // Indices ride in the bits of floats, which are only ever selected.
+        let mut index = f64x8::splat(simd, 0.0);
+        for (next, pair) in (1..).zip(self.pieces.windows(2)) {
+            let beyond = u.simd_ge(f64x8::splat(simd, pair[0].end));
+            center = beyond.select(f64x8::splat(simd, pair[1].center), center);
+            scale = beyond.select(f64x8::splat(simd, pair[1].scale), scale);
+            index = beyond.select(f64x8::splat(simd, f64::from_bits(next)), index);
+        }
+        (index.to_array().map(|index| index.to_bits() as usize), ((u - center) * scale).to_array())
     }
 
     /// The piece of a finite point, and its coordinate there.

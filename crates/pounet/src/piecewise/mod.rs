@@ -99,7 +99,7 @@ impl Piecewise {
         self.boxes(axes).filter_map(of_box).sum()
     }
 
-    /// Writes the values at points that [`locate`] has found.
+    /// Writes the values at points that [`Located::find`] has found.
     #[inline]
     pub fn values(&self, located: &[Located], out: &mut [f64]) {
         vectorised!(simd => self.values_in(simd, located, out));
@@ -125,17 +125,32 @@ pub(crate) struct Located {
 }
 
 impl Located {
-    /// `u` gives one input's values at the points.
-    #[inline(always)]
-    pub fn find<'a>(&mut self, axes: &[Axis], u: impl Fn(usize) -> &'a [f64]) {
-        self.boxes = [0; WIDTH];
-        for (input, (axis, t)) in axes.iter().zip(&mut self.t[3 - axes.len()..]).enumerate() {
-            for ((index, t), &u) in self.boxes.iter_mut().zip(t).zip(u(input)) {
-                let piece;
-                (piece, *t) = axis.locate(u);
-                *index = *index * axis.len() + piece;
-            }
+    /// One point, in the first lane.
+    #[inline]
+    pub fn of_point(axes: &[Axis], u: &[f64]) -> Self {
+        let mut located = Self::default();
+        for ((axis, t), &u) in axes.iter().zip(&mut located.t[3 - axes.len()..]).zip(u) {
+            let piece;
+            (piece, t[0]) = axis.locate(u);
+            located.boxes[0] = located.boxes[0] * axis.len() + piece;
         }
+        located
+    }
+
+    /// Fills each group from the next points. `u` gives one input's values at all of them.
+    #[inline]
+    pub fn find<'a>(groups: &mut [Self], axes: &[Axis], u: impl Fn(usize) -> &'a [f64]) {
+        vectorised!(simd => {
+            for (input, axis) in axes.iter().enumerate() {
+                for (group, u) in groups.iter_mut().zip(u(input).as_chunks::<WIDTH>().0) {
+                    let pieces;
+                    (pieces, group.t[3 - axes.len() + input]) = axis.locate_all(simd, u);
+                    for (index, piece) in group.boxes.iter_mut().zip(pieces) {
+                        *index = if input == 0 { piece } else { *index * axis.len() + piece };
+                    }
+                }
+            }
+        });
     }
 }
 
