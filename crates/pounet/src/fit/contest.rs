@@ -106,6 +106,11 @@ impl<'a> Contest<'a> {
         Ok(true)
     }
 
+    /// Frees the searches and their rows.
+    pub fn into_best(self) -> Candidate {
+        self.best
+    }
+
     pub fn was_cheap(&self) -> bool {
         self.leader().was_cheap()
     }

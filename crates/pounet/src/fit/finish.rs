@@ -22,10 +22,7 @@ pub(super) fn use_every_row(candidate: &mut Candidate, rows: &Rows, go_on: GoOn<
         if after.rms() <= before.rms() {
             candidate.net.set_coefficients(output, refitted.coefficients(output));
         }
-        if candidate.verdict.standing == Standing::Short
-            && candidate.net.cells() > 1
-            && after.effective_rows() < 0.01 * rows.len() as f64
-        {
+        if candidate.verdict.standing == Standing::Short && candidate.net.cells() > 1 && is_in_few_rows(&after, rows) {
             calm(candidate, &problem, output)?;
         }
     }
@@ -57,7 +54,11 @@ fn calm(candidate: &mut Candidate, problem: &Problem<'_>, output: usize) -> Watc
 
 /// Whether a handful of rows hold nearly all of some output's error.
 pub(super) fn fails_in_few_rows(candidate: &Candidate, rows: &Rows) -> bool {
-    errors_on(rows, &candidate.net).iter().any(|errors| errors.effective_rows() < 0.01 * rows.len() as f64)
+    errors_on(rows, &candidate.net).iter().any(|errors| is_in_few_rows(errors, rows))
+}
+
+fn is_in_few_rows(errors: &Errors, rows: &Rows) -> bool {
+    errors.effective_rows() < 0.01 * rows.len() as f64
 }
 
 /// Takes the rival's net if it is closer to the rows. That choice has seen every row, so the larger of

@@ -14,6 +14,7 @@ mod moves;
 mod options;
 mod pieces;
 mod plan;
+mod rbf;
 mod sample;
 mod search;
 mod splines;
@@ -29,11 +30,8 @@ use std::time::Instant;
 use crate::data::Data;
 use crate::error::{Error, Result, require};
 use crate::model::Model;
-use crate::net::{Body, Evaluator};
-use crate::report::{StopReason, Validation};
 use crate::threads;
-use crate::train::{Control, Progress, Watch, Watched, watched};
-use contest::{Candidate, Contest};
+use crate::train::{Control, Progress, Watch, watched};
 use options::Route;
 use splines::SplinePlan;
 
@@ -89,52 +87,8 @@ fn by_route(table: &Table<'_>, route: Route, options: &FitOptions, watch: &Watch
         }
         Route::Rbf | Route::Pieces => {
             plan.allow_fixed_size(plan.gate_params())?;
-            grow_rbf(table, &plan, &listener)
+            rbf::fit(table, &plan, &listener)
         }
     };
     fitted.map_err(|_| Error::Invalid("the fit was stopped before it had a model".into()))
-}
-
-fn grow_rbf(table: &Table<'_>, plan: &Plan, listener: &Listener<'_>) -> Watched<Fitted> {
-    /// At a jump, a search can end with a stray cell, by the luck of a few rows. A cheap one is repeated.
-    const REPEATS: u64 = 2;
-    let (mut best, reason, validation, cheap) = run_contest(table, plan, listener)?;
-    if cheap && reason == StopReason::TooFewRows && validation == Validation::Holdout {
-        let rows = table.merged(|_| true);
-        for repeat in 1..=REPEATS {
-            if !finish::fails_in_few_rows(&best, &rows) {
-                break;
-            }
-            let plan = Plan { seed: plan.seed.wrapping_add(repeat), ..plan.clone() };
-            match run_contest(table, &plan, listener) {
-                Ok((rival, StopReason::TooFewRows, ..)) => finish::keep_closer(&mut best, rival, &rows),
-                _ => break,
-            }
-        }
-    }
-    Ok(Fitted { body: Body::Rbf(Evaluator::new(best.net)), verdict: best.verdict, reason, validation })
-}
-
-/// The best net of one contest, why that ended, how it was judged, and whether it took little work.
-fn run_contest(
-    table: &Table<'_>,
-    plan: &Plan,
-    listener: &Listener<'_>,
-) -> Watched<(Candidate, StopReason, Validation, bool)> {
-    // The first net is a constant, which takes no time, unless the degree is fixed.
-    let mut contest =
-        Contest::new(plan, table, &|| if plan.degree.is_some() { listener.watch.unless_stopped() } else { Ok(()) })?;
-    let go_on = || listener.watch.check();
-    let mut grow = || loop {
-        listener.publish(&contest.best.verdict, contest.best.net.n_params(), contest.best.net.cells());
-        if let Some(reason) = contest.round(&go_on)? {
-            if plan.validate {
-                finish::use_every_row(&mut contest.best, &table.merged(|_| true), &go_on)?;
-            }
-            return Ok(reason);
-        }
-    };
-    let (Ok(reason) | Err(reason)) = grow();
-    let cheap = contest.was_cheap();
-    Ok((contest.best, reason, contest.validation, cheap))
 }

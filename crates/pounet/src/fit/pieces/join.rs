@@ -52,7 +52,11 @@ pub(super) fn join(
         let highest = if fixed_degree.is_some() {
             degree
         } else {
-            (degree + SPARE_DEGREES).min(segmenter.highest_degree(rows.clone())).max(degree).max(3).min(rows.len() - 1)
+            (degree + SPARE_DEGREES)
+                .min(segmenter.highest_degrees(rows.clone())[0])
+                .max(degree)
+                .max(3)
+                .min(rows.len() - 1)
         };
         let fit = LocalFit::new(line, rows.clone(), highest, &mut segmenter.workspace, |_| false);
         Run {

@@ -53,25 +53,26 @@ impl<'a> Segmenter<'a> {
 
     /// Least squares on evenly spread rows is stable up to a few roots of their number. A validated
     /// piece also keeps a row to spare, so that its misfit means something.
-    pub fn highest_degree(&self, rows: Range<usize>) -> usize {
-        self.degree_within(rows, if self.plan.validate { 2.0 } else { MOST_ROOTS })
-    }
-
-    fn degree_within(&self, rows: Range<usize>, roots: f64) -> usize {
+    /// Returns that limit, and the one for a resolved run.
+    pub fn highest_degrees(&self, rows: Range<usize>) -> [usize; 2] {
         let count = rows.len();
         if let Some(degree) = self.plan.degree {
-            return degree.min(count - 1);
+            return [degree.min(count - 1); 2];
         }
         let spare = usize::from(self.plan.validate && count > 2);
-        let stable = (roots * self.line.effective_rows(rows).sqrt()) as usize;
-        stable.min(count - 1 - spare).min(if self.plan.cells.is_some() { HIGHEST_WITH_FIXED_CELLS } else { HIGHEST })
+        let most = (count - 1 - spare).min(if self.plan.cells.is_some() { HIGHEST_WITH_FIXED_CELLS } else { HIGHEST });
+        let cautious = if self.plan.validate { 2.0 } else { MOST_ROOTS };
+        let resolved = if self.line.is_even(rows.clone()) { MOST_ROOTS } else { cautious };
+        let root = self.line.effective_rows(rows).sqrt();
+        [cautious, resolved].map(|roots| ((roots * root) as usize).min(most))
     }
 
     pub fn choice(&mut self, rows: Range<usize>) -> Choice {
         if let Some(&choice) = self.known.get(&rows) {
             return choice;
         }
-        let (price, fixed, cautious) = (self.price, self.plan.degree.is_some(), self.highest_degree(rows.clone()));
+        let (price, fixed) = (self.price, self.plan.degree.is_some());
+        let [cautious, highest] = self.highest_degrees(rows.clone());
         let priced = |(degree, &misfit): (usize, &f64)| Choice {
             degree,
             misfit,
@@ -85,8 +86,7 @@ impl<'a> Segmenter<'a> {
                 last >= cautious && misfits[last] > (RESOLVED * misfits[0]).min(0.5 * misfits[last.saturating_sub(2)]);
             !fixed && (misfits[last] < price || stalled || unsafe_to_raise)
         };
-        let highest =
-            if self.line.is_even(rows.clone()) { self.degree_within(rows.clone(), MOST_ROOTS) } else { cautious };
+
         let fit = LocalFit::new(self.line, rows.clone(), highest, &mut self.workspace, enough);
         // Between uneven rows a polynomial may swing far, by as much more than its misfit as its
         // leverage there is high. The degree below gives that misfit, since this one's may be luck.
