@@ -8,6 +8,7 @@ from pathlib import Path
 import evaluation
 import sampling
 import tables
+import trainers
 import waveforms
 
 
@@ -22,6 +23,7 @@ def main() -> None:
         "fit": lambda: tables.fit_speed(arguments.threads),
         "evaluation": evaluation.evaluation,
         "waveforms": waveforms.waveforms,
+        "trainers": lambda: trainers.trainers(arguments.threads),
         "approximate": lambda: sampling.approximate(arguments.threads),
         "reliability": lambda: tables.reliability(arguments.threads, arguments.seeds),
     }

@@ -12,10 +12,11 @@ from ._core import __version__, instruction_set
 from ._fit import fit
 from ._making import Progress, ToleranceWarning
 from ._model import Extrema, Model, load
-from ._report import OutputReport, Report
+from ._report import History, OutputReport, Report
 
 __all__ = [
     "Extrema",
+    "History",
     "Model",
     "OutputReport",
     "Progress",

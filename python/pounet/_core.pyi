@@ -19,6 +19,7 @@ class Model:
     metric: str | None
     knots: list[list[float]] | None
     cells: int
+    diverged: bool
     n_params: int
     operations: int
     @staticmethod

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _core
-from ._arguments import as_array, as_ranges, as_table, whole_number
-from ._making import Progress, finish, listener, shared_options
+from ._arguments import Array, as_array, as_ranges, as_table, whole_number
+from ._making import Progress, as_recipe, finish, listener, shared_options
 from ._model import Model, Outside
 
 
@@ -22,14 +22,31 @@ def fit(
     domain: Sequence[tuple[float, float]] | Mapping[str, tuple[float, float]] | None = None,
     outside: Outside = "linear",
     validate: bool = True,
+    validation: tuple[Any, Any] | None = None,
     max_params: int | None = None,
     time_limit: float | None = None,
-    partition: Literal["rbf", "spline"] | None = None,
+    partition: Literal["rbf", "spline", "resnet", "baseline"] | None = None,
     spline_degree: int | None = None,
     knots: int | Sequence[float] | Sequence[Sequence[float]] | None = None,
     cells: int | None = None,
     degree: int | None = None,
     metric: Literal["scalar", "axis", "full"] | None = None,
+    trainer: Literal["varpro", "lsgd", "adam"] | None = None,
+    gate: Literal["softmax", "sparsemax"] | None = None,
+    depth: int | None = None,
+    width: int | None = None,
+    activation: Literal["relu", "tanh"] | None = None,
+    batch_norm: bool = False,
+    basis: Literal["chebyshev", "taylor"] | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
+    ridge: float | None = None,
+    ridge_decay: float | None = None,
+    ridge_patience: int | None = None,
+    ridge_epochs: int | None = None,
+    crispness: float | None = None,
+    steady: bool = False,
     drop_missing: bool = False,
     seed: int = 0,
     threads: int | None = None,
@@ -49,6 +66,7 @@ def fit(
         domain: ``(low, high)`` for each input, in order or by name. By default, the data's box.
         outside: What the model gives beyond its domain.
         validate: With False, the tolerance applies to the given rows, and none are held out.
+        validation: ``(x, y)`` to measure the errors on, so that every row is trained on.
         max_params: The most parameters that the model may have.
         time_limit: Seconds after which the best model so far is returned.
         partition: By default a spline in one input, or with ``knots`` or ``spline_degree``; otherwise RBF.
@@ -59,6 +77,23 @@ def fit(
         cells: Fixes the number of cells.
         degree: Fixes the total degree of the polynomials.
         metric: Fixes how cells measure distance.
+        trainer: ``"lsgd"`` and ``"adam"`` train a net of one size, by default 8 cells of degree 2. So does
+            ``"varpro"`` with a ResNet, a sparsemax or ``epochs``; otherwise it grows the net.
+        gate: How the logits of an RBF or ResNet partition become weights.
+        depth: A network's hidden layers: 10 unless given.
+        width: The units in each: 8 unless given.
+        activation: What each unit applies.
+        batch_norm: Normalises each unit over the batch, and folds that into the weights at the end.
+        basis: The basis that Adam steps in, and that LSGD's ridge penalises.
+        epochs: The most passes over the rows, 1,000 unless given, or steps of ``"varpro"``, 5,000.
+        batch_size: Rows in each of Adam's steps: 128 unless given.
+        learning_rate: Adam's step size, in LSGD too: 0.01 unless given.
+        ridge: LSGD's first penalty on the coefficients: 0.1 unless given.
+        ridge_decay: The factor by which it shrinks: 0.9 unless given.
+        ridge_patience: Epochs without a new least loss after which it does: 200 unless given.
+        ridge_epochs: Epochs after which there is no ridge: half of them unless given.
+        crispness: The strength of a penalty that makes cells crisp and drops unused ones.
+        steady: Starts from even cells and anneals the learning rate, so that seeds agree.
         drop_missing: Leaves out and counts rows that hold NaN or an infinity.
         seed: Decides which rows are held out and sampled.
         threads: One for each core unless given. The model does not depend on it.
@@ -69,9 +104,28 @@ def fit(
         ValueError: For bad data or an impossible option, with the cause and the place.
 
     Warns:
-        ToleranceWarning: If ``tol`` or ``atol`` was given and missed.
+        ToleranceWarning: If ``tol`` or ``atol`` was given and missed, or training diverged.
     """
     table = _table(x, y, weights)
+    table["validation"] = None if validation is None else _validation(validation, table)
+    recipe = as_recipe(
+        trainer=trainer,
+        gate=gate,
+        depth=depth,
+        width=width,
+        activation=activation,
+        batch_norm=batch_norm,
+        basis=basis,
+        epochs=epochs,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        ridge=ridge,
+        ridge_decay=ridge_decay,
+        ridge_patience=ridge_patience,
+        ridge_epochs=ridge_epochs,
+        crispness=crispness,
+        steady=steady,
+    )
     counted = knots is None or hasattr(knots, "__index__") and np.ndim(knots) == 0
     options = shared_options(tol, atol, norm, max_params, time_limit, outside, seed, threads) | {
         "partition": None if partition is None else str(partition),
@@ -81,6 +135,7 @@ def fit(
         "cells": whole_number("cells", cells),
         "degree": whole_number("degree", degree),
         "metric": None if metric is None else str(metric),
+        "recipe": recipe,
         "validate": bool(validate),
         "domain": None if domain is None else _ranges(domain, table["input_names"]),
         "drop_missing": bool(drop_missing),
@@ -111,6 +166,23 @@ def _table(x: Any, y: Any, weights: Any) -> dict[str, Any]:
         "output_names": output_names,
         "output_axis": outputs.ndim == 2,
     }
+
+
+def _validation(pair: Any, table: dict[str, Any]) -> tuple[Array, Array]:
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise ValueError("validation must be a pair (x, y)")
+
+    def matching(name: str, values: Any, names: list[str] | None) -> Array:
+        array, own = as_table(f"{name} of validation", values)
+        array = array if array.ndim == 2 else array[:, None]
+        if names and own and set(names) <= set(own):
+            return np.ascontiguousarray(array[:, [own.index(column) for column in names]])
+        if names and own or array.shape[1] != table[name].shape[1]:
+            found, expected = own or array.shape[1], names or table[name].shape[1]
+            raise ValueError(f"{name} of validation has the columns {found}, but {name} has {expected}")
+        return array
+
+    return matching("x", pair[0], table["input_names"]), matching("y", pair[1], table["output_names"])
 
 
 def _ranges(domain: Any, names: list[str] | None) -> list[tuple[float, float]]:

@@ -10,7 +10,7 @@ from ._model import Model
 
 
 class ToleranceWarning(UserWarning):
-    """A tolerance that was given was not met. The best model is still returned."""
+    """A tolerance that was given was not met, or training diverged. The best model is still returned."""
 
 
 class Progress(NamedTuple):
@@ -37,6 +37,19 @@ def shared_options(
     }
 
 
+def as_recipe(**knobs: Any) -> dict[str, Any]:
+    """The papers' knobs, each as its own type. Those that are left out keep their defaults."""
+    names = ("trainer", "gate", "activation", "basis")
+    counts = ("depth", "width", "epochs", "batch_size", "ridge_patience", "ridge_epochs")
+    numbers = ("learning_rate", "ridge", "ridge_decay", "crispness")
+    return (
+        {name: None if knobs.get(name) is None else str(knobs[name]) for name in names}
+        | {name: whole_number(name, knobs.get(name)) for name in counts}
+        | {name: real_number(name, knobs.get(name)) for name in numbers}
+        | {name: bool(knobs.get(name)) for name in ("batch_norm", "steady")}
+    )
+
+
 def listener(progress: Callable[[Progress], bool | None] | None) -> Callable[..., object] | None:
     if progress is None:
         return None
@@ -48,7 +61,9 @@ def listener(progress: Callable[[Progress], bool | None] | None) -> Callable[...
 def finish(core: _core.Model, tolerance_given: bool) -> Model:
     """The model, with a warning if it missed a tolerance that was given."""
     model = Model(core)
-    if tolerance_given and not model.report.converged:
+    if core.diverged:
+        warnings.warn(core.stop_reason_text(), ToleranceWarning, stacklevel=3)
+    elif tolerance_given and not model.report.converged:
         error = model.report.max_error if model.report.norm == "max" else model.report.error
         message = f"the tolerance was missed: the error is {error:.2e}, and {core.stop_reason_text()}"
         warnings.warn(message, ToleranceWarning, stacklevel=3)

@@ -148,7 +148,7 @@ class Model:
 
     @property
     def kind(self) -> str:
-        """The kind of partition: rbf or spline."""
+        """The kind of partition: rbf, spline, resnet or baseline."""
         return self._core.kind
 
     @property

@@ -21,6 +21,16 @@ class OutputReport:
 
 
 @dataclass(frozen=True)
+class History:
+    """The losses by epoch: the mean squared error over the variance, averaged over the outputs."""
+
+    training: tuple[float, ...] = field(repr=False)
+    """On the training rows, as each epoch met them."""
+    validation: tuple[float, ...] = field(repr=False)
+    """At the end of each epoch, on the rows that the report's errors come from."""
+
+
+@dataclass(frozen=True)
 class Report:
     """The outcome of a fit.
 
@@ -31,7 +41,8 @@ class Report:
     converged: bool
     """Whether every output met the tolerance."""
     stop_reason: str
-    """tolerance, noise_floor, too_few_rows, max_params, max_calls, fixed_size, time_limit or stopped."""
+    """tolerance, noise_floor, too_few_rows, max_params, max_calls, fixed_size, epochs, diverged,
+    time_limit or stopped."""
     error: float
     """The scaled RMS error of the worst output."""
     max_error: float
@@ -41,7 +52,7 @@ class Report:
     atol: tuple[float, ...] | None
     norm: str
     validation: str
-    """Where the errors come from: holdout, cross_validation, training_rows, fresh_points or source."""
+    """The errors' source: holdout, given_rows, cross_validation, training_rows, fresh_points or source."""
     rows: int
     dropped_rows: int
     calls: int | None
@@ -56,6 +67,8 @@ class Report:
     """The breaks where the slope jumps and the value does not."""
     jumps: tuple[float, ...]
     """The breaks where the value jumps."""
+    history: History | None
+    """The losses by epoch, if a net of a given size was trained."""
     seconds: float
     _text: str = field(repr=False, compare=False)
 
@@ -69,6 +82,8 @@ def report_of(model: _core.Model) -> Report:
     fields = json.loads(model.report_json())
     fields["outputs"] = tuple(OutputReport(**output) for output in fields["outputs"])
     fields["atol"] = fields["atol"] and tuple(fields["atol"])
+    history = fields.get("history")
+    fields["history"] = history and History(tuple(history["training"]), tuple(history["validation"]))
     breaks = fields.pop("breaks")
     for name, kinds in [("breaks", ("smooth", "kink", "jump")), ("kinks", ("kink",)), ("jumps", ("jump",))]:
         fields[name] = tuple(at["x"] for at in breaks if at["continuity"] in kinds)

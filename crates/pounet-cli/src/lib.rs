@@ -1,6 +1,8 @@
 //! The `pounet` command. It is a library too, so that the Python wheel can bring it.
 
 mod commands;
+mod plot;
+mod reproduce;
 mod table;
 
 use std::ffi::OsString;
@@ -46,6 +48,8 @@ enum Command {
     Integrate(integrate::Arguments),
     /// Describe a model
     Info(info::Arguments),
+    /// Run the papers' experiments, and write their tables and figures
+    Reproduce(reproduce::Arguments),
 }
 
 /// Runs a command line, whose first word is the program's name, and returns the exit status.
@@ -64,6 +68,7 @@ pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Integrate(arguments) => integrate::run(&arguments, &mut stdout),
         Command::Eval(arguments) => eval::run(&arguments, &mut stdout),
         Command::Check(arguments) => check::run(&arguments, &mut stdout),
+        Command::Reproduce(arguments) => reproduce::run(&arguments, &mut stdout).map(|()| Outcome::Done),
         Command::Info(arguments) => info::run(&arguments, &mut stdout),
     };
     match outcome.and_then(|outcome| Ok(stdout.flush().map(|()| outcome)?)) {

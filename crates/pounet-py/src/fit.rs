@@ -7,8 +7,9 @@ use pounet::{Data, FitOptions, Knots};
 use pyo3::prelude::*;
 
 use crate::model::Model;
+use crate::recipe::Recipe;
 use crate::supervise::{duration, supervise};
-use crate::to_python;
+use crate::{parsed, to_python};
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
@@ -16,6 +17,7 @@ pub struct Table<'py> {
     x: PyReadonlyArray2<'py, f64>,
     y: PyReadonlyArray2<'py, f64>,
     weights: Option<PyReadonlyArray1<'py, f64>>,
+    validation: Option<(PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>)>,
     input_names: Option<Vec<String>>,
     output_names: Option<Vec<String>>,
     output_axis: bool,
@@ -25,6 +27,8 @@ impl Table<'_> {
     fn data(&self) -> PyResult<Data<'_>> {
         let (x, y) = (self.x.as_slice()?, self.y.as_slice()?);
         let weights = self.weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
+        let validation =
+            self.validation.as_ref().map(|(x, y)| PyResult::Ok((x.as_slice()?, y.as_slice()?))).transpose()?;
         let describe = || {
             let mut data = Data::new(x, self.x.shape()[1], y, self.y.shape()[1])?;
             if self.output_axis {
@@ -32,6 +36,9 @@ impl Table<'_> {
             }
             if let Some(weights) = weights {
                 data = data.with_weights(weights)?;
+            }
+            if let Some((x, y)) = validation {
+                data = data.with_validation(x, y)?;
             }
             if let Some(names) = &self.input_names {
                 data = data.with_input_names(names)?;
@@ -60,6 +67,7 @@ pub struct Options {
     cells: Option<usize>,
     degree: Option<usize>,
     metric: Option<String>,
+    recipe: Recipe,
     validate: bool,
     domain: Option<Vec<(f64, f64)>>,
     outside: String,
@@ -78,12 +86,13 @@ impl TryFrom<Options> for FitOptions {
             norm: options.norm.parse().map_err(to_python)?,
             max_params: options.max_params,
             time_limit: duration(options.time_limit)?,
-            partition: options.partition.map(|name| name.parse()).transpose().map_err(to_python)?,
+            partition: parsed(options.partition)?,
             spline_degree: options.spline_degree,
             knots: options.knot_count.map(Knots::Count).or(options.knots.map(Knots::At)),
             cells: options.cells,
             degree: options.degree,
-            metric: options.metric.map(|name| name.parse()).transpose().map_err(to_python)?,
+            metric: parsed(options.metric)?,
+            recipe: options.recipe.try_into()?,
             validate: options.validate,
             domain: options.domain,
             outside: options.outside.parse().map_err(to_python)?,

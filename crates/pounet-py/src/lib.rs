@@ -3,6 +3,7 @@
 mod approximate;
 mod fit;
 mod model;
+mod recipe;
 mod supervise;
 
 use std::ffi::OsString;
@@ -18,6 +19,10 @@ fn to_python(error: pounet::Error) -> PyErr {
         }
         other => PyValueError::new_err(other.to_string()),
     }
+}
+
+fn parsed<T: std::str::FromStr<Err = pounet::Error>>(name: Option<String>) -> PyResult<Option<T>> {
+    name.map(|name| name.parse()).transpose().map_err(to_python)
 }
 
 /// Runs the `pounet` command and returns its exit status.

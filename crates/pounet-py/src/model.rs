@@ -62,6 +62,11 @@ impl Model {
     }
 
     #[getter]
+    fn diverged(&self) -> bool {
+        self.0.report().stop_reason == pounet::StopReason::Diverged
+    }
+
+    #[getter]
     fn input_names(&self) -> Vec<&str> {
         self.0.input_names()
     }

@@ -14,6 +14,7 @@ pub struct Data<'a> {
     pub(crate) input_names: Vec<String>,
     pub(crate) output_names: Vec<String>,
     pub(crate) output_axis: bool,
+    pub(crate) validation: Option<(&'a [f64], &'a [f64])>,
     weight_name: String,
 }
 
@@ -40,6 +41,7 @@ impl<'a> Data<'a> {
             x,
             y,
             weights: None,
+            validation: None,
             input_names: names("x", inputs),
             output_names: names("y", outputs),
             output_axis: outputs > 1,
@@ -52,6 +54,16 @@ impl<'a> Data<'a> {
         require!(weights.len() == self.rows(), "there are {} weights for {} rows", weights.len(), self.rows());
         self.weights = Some(weights);
         Ok(self)
+    }
+
+    /// Gives other rows to measure the errors on, so that every row of the table is trained on.
+    pub fn with_validation(self, x: &'a [f64], y: &'a [f64]) -> Result<Self> {
+        Self::new(x, self.inputs(), y, self.outputs()).map_err(in_validation)?;
+        Ok(Self { validation: Some((x, y)), ..self })
+    }
+
+    pub(crate) fn validation_data(&self) -> Option<Self> {
+        self.validation.map(|(x, y)| Self { x, y, weights: None, validation: None, ..self.clone() })
     }
 
     /// Names the weights, for error messages.
@@ -132,6 +144,10 @@ impl<'a> Data<'a> {
         require!(!usable.is_empty(), "all weights are zero");
         Ok((usable, dropped))
     }
+}
+
+pub(crate) fn in_validation(error: Error) -> Error {
+    Error::Invalid(format!("in the validation rows: {error}"))
 }
 
 /// Refuses names that are too many, too few or repeated.

@@ -21,6 +21,7 @@
 
 mod approximate;
 mod calculus;
+mod choice;
 mod data;
 mod error;
 mod fit;
@@ -43,12 +44,12 @@ pub use approximate::{
 pub use calculus::{Extremum, InnerProduct, Integral, PowerSeries};
 pub use data::Data;
 pub use error::{Error, Result};
-pub use fit::{FitOptions, Knots, fit, fit_with_progress};
+pub use fit::{FitOptions, Knots, Recipe, Trainer, fit, fit_with_progress};
 pub use formula::Formula;
 pub use kernels::instruction_set;
 pub use model::{Check, Model, Outside, WorstRow, write_atomically};
 pub use net::Quantity;
-pub use partition::{Metric, PartitionKind};
+pub use partition::{Activation, Gate, Metric, PartitionKind};
 pub use piecewise::Continuity;
-pub use report::{Break, Norm, OutputReport, Report, StopReason, Validation};
-pub use train::{Control, Progress};
+pub use report::{Break, History, Norm, OutputReport, Report, StopReason, Validation};
+pub use train::{Basis, Control, Progress};

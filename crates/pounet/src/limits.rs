@@ -10,6 +10,16 @@ pub const MAX_CELLS: usize = 1024;
 pub const MAX_DEGREE: usize = 255;
 /// Unknowns that one output brings to the dense solve: its coefficients and the partition's parameters.
 pub const MAX_UNKNOWNS: usize = 12_000;
+/// Hidden layers of a network.
+pub const MAX_DEPTH: usize = 1000;
+/// Units in one hidden layer.
+pub const MAX_WIDTH: usize = 4096;
+/// Parameters of one network.
+pub const MAX_NETWORK_PARAMS: usize = 10_000_000;
+/// Epochs of one training run.
+pub const MAX_EPOCHS: usize = 10_000_000;
+/// Rows of a batch times the hidden units, under batch normalisation, which holds them all at once.
+pub const MAX_NORMALISED: usize = 1 << 28;
 /// Threads that one call may ask for.
 pub const MAX_THREADS: usize = 1024;
 /// Bytes of one model file.

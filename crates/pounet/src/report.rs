@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::choice::choice;
 use crate::piecewise::Continuity;
 
 /// Why a fit ended.
@@ -23,6 +24,10 @@ pub enum StopReason {
     MaxCalls,
     /// The given cells or degree allow no better model.
     FixedSize,
+    /// Every epoch has run.
+    Epochs,
+    /// The loss grew without bound, and the model is the best from before.
+    Diverged,
     /// The time limit passed.
     TimeLimit,
     /// The progress callback asked to stop.
@@ -39,6 +44,8 @@ impl fmt::Display for StopReason {
             Self::MaxParams => "the model reached max_params",
             Self::MaxCalls => "the budget of calls ran out",
             Self::FixedSize => "the given cells or degree allow no better model",
+            Self::Epochs => "every epoch has run",
+            Self::Diverged => "training diverged, so this is the best model from before; lower learning_rate",
             Self::TimeLimit => "the time limit passed",
             Self::Stopped => "the fit was stopped",
         })
@@ -52,6 +59,8 @@ impl fmt::Display for StopReason {
 pub enum Validation {
     /// Rows that were set aside while the model was grown.
     Holdout,
+    /// Rows that the caller gave for the purpose.
+    GivenRows,
     /// Every row, predicted by a model that was grown without it.
     CrossValidation,
     /// The rows that were trained on, which say nothing of other points.
@@ -67,6 +76,7 @@ impl fmt::Display for Validation {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(match self {
             Self::Holdout => "held-out rows",
+            Self::GivenRows => "the validation rows",
             Self::CrossValidation => "cross-validation",
             Self::FreshPoints => "fresh points",
             Self::Source => "the model that this one was derived from",
@@ -75,27 +85,27 @@ impl fmt::Display for Validation {
     }
 }
 
-/// The measure of error that a tolerance bounds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Norm {
-    /// The root of the weighted mean of the squares.
-    #[default]
-    Rms,
-    /// The worst row.
-    Max,
+choice! {
+    /// The measure of error that a tolerance bounds.
+    #[derive(Default, Deserialize)]
+    Norm, "norm" {
+        /// The root of the weighted mean of the squares.
+        #[default]
+        Rms = "rms",
+        /// The worst row.
+        Max = "max",
+    }
 }
 
-impl std::str::FromStr for Norm {
-    type Err = crate::Error;
-
-    fn from_str(name: &str) -> crate::Result<Self> {
-        match name {
-            "rms" => Ok(Self::Rms),
-            "max" => Ok(Self::Max),
-            _ => Err(crate::Error::Invalid(format!("norm must be rms or max, not {name:?}"))),
-        }
-    }
+/// The losses of a training run, epoch by epoch. Each is a mean over the outputs of the mean squared error
+/// over the variance.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct History {
+    /// On the training rows, as each epoch met them.
+    pub training: Vec<f64>,
+    /// At the end of each epoch, on the rows that the report's errors come from.
+    pub validation: Vec<f64>,
 }
 
 /// The errors of one output.
@@ -184,6 +194,9 @@ pub struct Report {
     /// In a spline model of one input, where its pieces meet. The net holds them, so a file does not repeat them.
     #[serde(skip)]
     pub breaks: Vec<Break>,
+    /// The losses by epoch, if a net of a given size was trained.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub history: Option<History>,
     /// Wall time of the fit.
     pub seconds: f64,
 }
@@ -201,6 +214,9 @@ impl fmt::Display for Report {
         match self.calls {
             Some(calls) => write!(formatter, "from {calls} calls in {seconds:.2} s")?,
             None => write!(formatter, "from {rows} rows in {seconds:.2} s")?,
+        }
+        if let Some(history) = &self.history {
+            write!(formatter, " and {} epochs", history.training.len())?;
         }
         if self.dropped_rows > 0 {
             write!(formatter, "; rows dropped for missing values: {}", self.dropped_rows)?;

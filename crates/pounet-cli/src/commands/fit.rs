@@ -8,6 +8,7 @@ use pounet::{Data, FitOptions, Knots, Metric, PartitionKind};
 
 use super::making::Making;
 use super::progress::Bar;
+use super::recipe::Knobs;
 use super::{NamedRange, Outcome, constant, listed, named_range};
 use crate::table::Table;
 
@@ -37,7 +38,10 @@ pub struct Arguments {
     #[arg(long, help_heading = "Accuracy")]
     no_validate: bool,
 
-    /// The partition: rbf or spline [default: spline in one input, rbf in several]
+    /// Measure the errors on this table, and train on every row of the other
+    #[arg(long, value_name = "TABLE", conflicts_with = "no_validate", help_heading = "Accuracy")]
+    validation: Option<PathBuf>,
+    /// The partition: rbf, spline, resnet or baseline [default: spline in one input, rbf in several]
     #[arg(long, help_heading = "Model")]
     partition: Option<PartitionKind>,
     /// The degree of a spline partition's B-splines
@@ -63,6 +67,8 @@ pub struct Arguments {
     domain: Vec<NamedRange>,
     #[command(flatten)]
     making: Making,
+    #[command(flatten)]
+    knobs: Knobs,
 }
 
 fn numbers(text: &str) -> Result<Vec<f64>> {
@@ -70,7 +76,7 @@ fn numbers(text: &str) -> Result<Vec<f64>> {
 }
 
 pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
-    arguments.making.check_output(&[&arguments.table])?;
+    arguments.making.check_output(&[&arguments.table, arguments.validation.as_ref().unwrap_or(&arguments.table)])?;
     let table = Table::open(&arguments.table, &[arguments.target.as_slice(), &arguments.input].concat())?;
     let Roles { inputs, targets, weights } = Roles::new(&table, arguments)?;
     let options = arguments.options(&table, &inputs)?;
@@ -84,6 +90,16 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
         .with_output_names(names(&targets))?;
     let data = match weights {
         Some(column) => data.with_weights(w)?.with_weight_name(table.name(column)),
+        None => data,
+    };
+    let read_judges = |path: &PathBuf| -> Result<_> {
+        let (inputs, targets) = (names(&inputs), names(&targets));
+        let table = Table::open(path, &inputs)?;
+        Ok(table.read([&table.find_all(&inputs)?, &table.find_all(&targets)?], arguments.drop_missing)?.values)
+    };
+    let judges = arguments.validation.as_ref().map(read_judges).transpose()?;
+    let data = match &judges {
+        Some([x, y]) => data.with_validation(x, y)?,
         None => data,
     };
     let bar = Bar::new();
@@ -159,6 +175,7 @@ impl Arguments {
             cells: self.cells,
             degree: self.degree,
             metric: self.metric,
+            recipe: self.knobs.recipe(),
             validate: !self.no_validate,
             domain: (!columns.is_empty()).then(|| inputs.iter().map(range).collect()).transpose()?,
             outside: self.making.outside,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use pounet::{Model, Norm, Outside};
+use pounet::{Model, Norm, Outside, StopReason};
 
 use super::{Outcome, check_output};
 
@@ -70,6 +70,9 @@ impl Making {
             writeln!(stdout, "{:#}", super::info::as_json(model))?;
         } else {
             writeln!(stdout, "{report}")?;
+        }
+        if report.stop_reason == StopReason::Diverged {
+            eprintln!("warning: {}", report.stop_reason);
         }
         if report.converged || (self.tol.is_none() && self.atol.is_empty()) {
             return Ok(Outcome::Done);

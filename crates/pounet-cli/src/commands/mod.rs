@@ -8,6 +8,7 @@ pub mod info;
 pub mod integrate;
 mod making;
 mod progress;
+mod recipe;
 
 use std::path::Path;
 

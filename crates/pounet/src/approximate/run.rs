@@ -84,6 +84,6 @@ impl Run<'_> {
 
 impl Draft {
     pub fn finish(self, verdict: Verdict, reason: StopReason) -> (Fitted, Origin) {
-        (Fitted { body: self.body, verdict, reason, validation: Validation::FreshPoints }, self.origin)
+        (Fitted { body: self.body, verdict, reason, validation: Validation::FreshPoints, history: None }, self.origin)
     }
 }

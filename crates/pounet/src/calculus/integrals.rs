@@ -64,7 +64,7 @@ impl Model {
                     |output| polynomial_moment(&evaluator.net().polynomials[0], output, &scaled, powers, &units);
                 self.in_units((0..self.n_outputs()).map(moment), &bounds, powers)
             }
-            Body::Rbf(_) => {
+            _ => {
                 let values;
                 (values, errors) = integrate(&Integrand { model: self, powers }, &bounds)?;
                 values
@@ -134,8 +134,9 @@ impl Model {
     pub(super) fn spline(&self, purpose: &str) -> Result<&SplineEvaluator> {
         match &self.body {
             Body::Spline(spline) => Ok(spline),
-            Body::Rbf(_) => Err(crate::Error::Invalid(format!(
-                "{purpose} needs a spline model, and this one has an RBF partition; fit with partition \"spline\""
+            _ => Err(crate::Error::Invalid(format!(
+                "{purpose} needs a spline model, and this one's partition is {}; fit with partition \"spline\"",
+                self.kind()
             ))),
         }
     }

@@ -50,7 +50,7 @@ impl<'a> Contest<'a> {
         let start = |fold: usize| {
             Ok((Search::new(plan, folds.training(table, fold), plan.aim(), go_on)?, folds.judges(table, fold)))
         };
-        let count = folds.count + usize::from(validation != Validation::Holdout);
+        let count = folds.count + usize::from(folds.count != 1);
         let searches = (0..count).into_par_iter().map(start).collect::<Watched<Vec<_>>>()?;
         let best = judge(plan, &searches);
         Ok(Self { plan, validation, searches, best, backlog: Vec::new(), misled: 0, rounds_since_converged: 0 })

@@ -25,11 +25,21 @@ pub(super) struct Folds {
 
 impl Folds {
     pub fn new(plan: &Plan, table: &Table<'_>) -> Self {
+        Self::with(plan, table, table.n_groups() < SMALL_TABLE)
+    }
+
+    /// At most one fold, for training that is too dear to repeat.
+    pub fn single(plan: &Plan, table: &Table<'_>) -> Self {
+        Self::with(plan, table, false)
+    }
+
+    fn with(plan: &Plan, table: &Table<'_>, cross_validate: bool) -> Self {
         let groups = table.n_groups();
-        let (validation, period, count) = match (plan.validate, groups) {
-            (false, _) => (Validation::TrainingRows, 1, 0),
-            (true, ..SMALL_TABLE) => (Validation::CrossValidation, groups.min(FOLDS), groups.min(FOLDS)),
-            (true, _) => (Validation::Holdout, HOLDOUT_PERIOD.max(groups / MOST_HELD_OUT), 1),
+        let (validation, period, count) = match () {
+            () if !plan.validate => (Validation::TrainingRows, 1, 0),
+            () if table.has_judges() => (Validation::GivenRows, 1, 1),
+            () if cross_validate => (Validation::CrossValidation, groups.min(FOLDS), groups.min(FOLDS)),
+            () => (Validation::Holdout, HOLDOUT_PERIOD.max(groups / MOST_HELD_OUT).min(groups), 1),
         };
         // Each run of neighbours gives one group to each fold, so no fold leaves a large hole.
         let mut random = Xoshiro256PlusPlus::seed_from_u64(plan.seed);
@@ -39,11 +49,12 @@ impl Folds {
     }
 
     pub fn training(&self, table: &Table<'_>, fold: usize) -> Rows {
-        table.merged(|group| fold == self.count || self.fold_of[group] != fold)
+        table.merged(|group| fold == self.count || table.has_judges() || self.fold_of[group] != fold)
     }
 
     /// The rows that a fold holds out. Without validation, the training rows judge themselves.
     pub fn judges(&self, table: &Table<'_>, fold: usize) -> Option<Rows> {
-        (fold < self.count || self.count == 0).then(|| table.unmerged(|group| self.fold_of[group] == fold))
+        (fold < self.count || self.count == 0)
+            .then(|| table.judges().unwrap_or_else(|| table.unmerged(|group| self.fold_of[group] == fold)))
     }
 }

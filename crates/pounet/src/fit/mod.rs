@@ -15,6 +15,7 @@ mod options;
 mod pieces;
 mod plan;
 mod rbf;
+mod recipe;
 mod sample;
 mod search;
 mod splines;
@@ -33,9 +34,11 @@ use crate::model::Model;
 use crate::threads;
 use crate::train::{Control, Progress, Watch, watched};
 use options::Route;
+use recipe::Blueprint;
 use splines::SplinePlan;
 
 pub use options::{FitOptions, Knots};
+pub use recipe::{Recipe, Trainer};
 pub(crate) use search::{Memory, Search};
 pub(crate) use table::{Origin, Scaling, Table};
 pub(crate) use verdict::{Fitted, Listener, Standing, Verdict};
@@ -62,7 +65,11 @@ pub fn fit_with_progress(
         let table = Table::new(
             data,
             options,
-            if route != Route::Rbf && data.inputs() == 1 { Scaling::Exact } else { Scaling::Data },
+            if matches!(route, Route::Pieces | Route::SplineNet) && data.inputs() == 1 {
+                Scaling::Exact
+            } else {
+                Scaling::Data
+            },
         )?;
         by_route(&table, route, options, watch)?.into_model(table.origin(), options, started)
     };
@@ -73,6 +80,10 @@ fn by_route(table: &Table<'_>, route: Route, options: &FitOptions, watch: &Watch
     let mut plan = Plan::new(table, options)?;
     let listener = Listener::new(watch, &plan, &table.outputs, options);
     let fitted = match route {
+        Route::Recipe(kind) => {
+            Blueprint::complete(&mut plan, table, options, kind);
+            Ok(recipe::fit(table, &plan, &Blueprint::new(&plan, table, options, kind)?, &listener))
+        }
         Route::SplineNet => SplinePlan::new(table, &plan, options)?.fit(table, &listener, &|| watch.unless_stopped()),
         Route::Pieces if table.n_groups() > 1 => {
             let (cells, order) = (plan.cells.unwrap_or(1), plan.degree.unwrap_or(0) + 1);

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::recipe::Recipe;
 use crate::data::Data;
 use crate::error::{Result, require};
 use crate::limits::{MAX_CELLS, MAX_DEGREE, MAX_SPLINE_DEGREE, MAX_SPLINE_INPUTS};
@@ -26,6 +27,8 @@ pub(super) enum Route {
     Rbf,
     Pieces,
     SplineNet,
+    /// A net of a given size.
+    Recipe(PartitionKind),
 }
 
 /// The options of [`fit`](crate::fit). Write the ones you need, then `..Default::default()`.
@@ -55,6 +58,8 @@ pub struct FitOptions {
     pub degree: Option<usize>,
     /// Fixes the kind of metric, which otherwise follows from the numbers of inputs and rows.
     pub metric: Option<Metric>,
+    /// The trainer and the other knobs of the papers.
+    pub recipe: Recipe,
     /// With `false`, the tolerance applies to the given rows, and nothing is known of other points.
     pub validate: bool,
     /// The range of each input, if it is not that of the data.
@@ -83,6 +88,7 @@ impl Default for FitOptions {
             cells: None,
             degree: None,
             metric: None,
+            recipe: Recipe::default(),
             validate: true,
             domain: None,
             outside: Outside::Linear,
@@ -122,6 +128,7 @@ impl FitOptions {
     pub(crate) fn check(&self, data: &Data<'_>) -> Result<()> {
         self.check_alone()?;
         let outputs = data.outputs();
+        require!(self.validate || data.validation.is_none(), "validation rows are given, but validation is turned off");
         if let Some(atol) = &self.atol {
             require!([1, outputs].contains(&atol.len()), "atol has {} values for {outputs} outputs", atol.len());
         }
@@ -147,18 +154,30 @@ impl FitOptions {
     /// Refuses options that the chosen partition would have to ignore.
     pub(super) fn route(&self, inputs: usize) -> Result<Route> {
         let of_splines = self.knots.is_some() || self.spline_degree.is_some();
-        let default =
-            if of_splines || inputs == 1 && self.metric.is_none() { PartitionKind::Spline } else { PartitionKind::Rbf };
-        if self.partition.unwrap_or(default) == PartitionKind::Rbf {
-            require!(!of_splines, "knots and spline_degree apply to the spline partition, not to rbf");
-            return Ok(Route::Rbf);
-        }
-        require!(self.metric.is_none(), "metric applies to the rbf partition, not to spline");
+        let fixed = self.recipe.fixes_size(self.partition);
+        let smooth = inputs > 1 || self.metric.is_some() || self.recipe.gate.is_some() || fixed;
+        let kind =
+            self.partition.unwrap_or(if of_splines || !smooth { PartitionKind::Spline } else { PartitionKind::Rbf });
+        self.recipe.check(kind)?;
+        let spline = kind == PartitionKind::Spline;
+        require!(spline || !of_splines, "knots and spline_degree apply to the spline partition, not to {kind}");
         require!(
-            inputs <= MAX_SPLINE_INPUTS,
+            kind == PartitionKind::Rbf || self.metric.is_none(),
+            "metric applies to the rbf partition, not to {kind}"
+        );
+        require!(
+            kind != PartitionKind::Baseline || self.cells.or(self.degree).is_none(),
+            "cells and degree do not apply to the baseline, which has no partition"
+        );
+        require!(
+            !spline || inputs <= MAX_SPLINE_INPUTS,
             "a spline partition takes at most {MAX_SPLINE_INPUTS} inputs, not {inputs}"
         );
-        Ok(if inputs == 1 && self.knots.is_none() && self.spline_degree.unwrap_or(0) == 0 {
+        Ok(if fixed {
+            Route::Recipe(kind)
+        } else if !spline {
+            Route::Rbf
+        } else if inputs == 1 && self.knots.is_none() && self.spline_degree.unwrap_or(0) == 0 {
             Route::Pieces
         } else {
             Route::SplineNet

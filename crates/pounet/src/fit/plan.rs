@@ -42,7 +42,7 @@ impl Plan {
     pub fn new(table: &Table<'_>, options: &FitOptions) -> Result<Self> {
         let (rows, outputs) = (table.n_groups(), table.outputs.len());
         require!(
-            rows > 1 || !options.validate,
+            rows > 1 || !options.validate || table.has_judges(),
             "one distinct row of inputs is too few to measure an error; give more rows, or turn validation off"
         );
         let atols = options.absolute_tols(outputs);

@@ -28,7 +28,7 @@ pub(super) fn fit(table: &Table<'_>, plan: &Plan, listener: &Listener<'_>) -> Wa
             finish::keep_closer(&mut best, rival.into_best(), &rows);
         }
     }
-    Ok(Fitted { body: Body::Rbf(Evaluator::new(best.net)), verdict: best.verdict, reason, validation })
+    Ok(Fitted { body: Body::Rbf(Evaluator::new(best.net)), verdict: best.verdict, reason, validation, history: None })
 }
 
 /// A contest that has ended, and why it did.

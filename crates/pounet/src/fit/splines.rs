@@ -126,6 +126,18 @@ impl<'a> SplinePlan<'a> {
         )
     }
 
+    /// The terms and the partition's parameters of [`Self::first_net`].
+    pub fn first_size(&self) -> (usize, usize) {
+        let (splines, unknowns, _) = self.count(self.first);
+        let terms = Terms::count_total_degree(self.first.degree, &self.plan.caps) * self.plan.cells.unwrap_or(splines);
+        (terms, unknowns - terms)
+    }
+
+    /// The untrained net of the size that the options give.
+    pub fn first_net(&self, rows: &Rows) -> Net<Spline> {
+        self.untrained(self.first, rows, None)
+    }
+
     fn tabulates(&self, size: Size) -> bool {
         let order = size.degree + self.spline_degree + 1;
         self.intervals(size)
@@ -217,6 +229,7 @@ impl<'a> SplinePlan<'a> {
             verdict: best.1,
             reason,
             validation: folds.validation,
+            history: None,
         })
     }
 

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::levels;
 use super::options::FitOptions;
-use crate::data::Data;
+use crate::data::{Data, in_validation};
 use crate::error::{Error, Result, require};
 use crate::model::{Input, Output};
 use crate::train::{Row, Rows};
@@ -54,6 +54,8 @@ pub(crate) struct Table<'a> {
     pub scatter: Vec<f64>,
     dropped_rows: usize,
     rows: Vec<usize>,
+    /// The usable rows of the validation set, if there is one.
+    judges: Vec<usize>,
     /// Ranges of `rows`.
     groups: Vec<Range<usize>>,
     /// Divides the weights, so that a group's is one on average.
@@ -62,7 +64,13 @@ pub(crate) struct Table<'a> {
 
 impl<'a> Table<'a> {
     pub fn new(data: &'a Data<'a>, options: &FitOptions, scaling: Scaling) -> Result<Self> {
-        let (mut rows, dropped_rows) = data.usable_rows(options.drop_missing)?;
+        let (mut rows, mut dropped_rows) = data.usable_rows(options.drop_missing)?;
+        let mut judges = Vec::new();
+        if let Some(validation) = data.validation_data() {
+            let dropped;
+            (judges, dropped) = validation.usable_rows(options.drop_missing).map_err(in_validation)?;
+            dropped_rows += dropped;
+        }
         let order = |a: &[f64], b: &[f64]| a.partial_cmp(b).unwrap_or(Ordering::Equal);
         rows.par_sort_by(|&a, &b| order(data.x(a), data.x(b)).then_with(|| order(data.y(a), data.y(b))));
         let mut end = 0;
@@ -73,7 +81,7 @@ impl<'a> Table<'a> {
         let groups: Vec<_> = rows.chunk_by(|&a, &b| data.x(a) == data.x(b)).map(span).collect();
         let described = (0..data.inputs())
             .into_par_iter()
-            .map(|input| describe_input(data, (&rows, groups.len()), input, options, scaling));
+            .map(|input| describe_input(data, (&rows, groups.len(), &judges), input, options, scaling));
         let (inputs, levels, dividers) = described.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
         let heaviest = rows.iter().map(|&row| data.weight(row)).fold(0.0, f64::max);
         let weight_unit =
@@ -88,6 +96,7 @@ impl<'a> Table<'a> {
             scatter: Vec::new(),
             dropped_rows,
             rows,
+            judges,
             groups,
             weight_unit,
         };
@@ -133,6 +142,24 @@ impl<'a> Table<'a> {
                 .flat_map(|group| self.rows[self.groups[group].clone()].chunks(1))
                 .collect(),
         )
+    }
+
+    pub fn has_judges(&self) -> bool {
+        !self.judges.is_empty()
+    }
+
+    /// The rows that the caller gave for validation.
+    pub fn judges(&self) -> Option<Rows> {
+        let given = self.data.validation_data()?;
+        Some(Rows::build(self.inputs.len(), self.outputs.len(), self.judges.len(), |index, Row { u, y, weight }| {
+            let row = self.judges[index];
+            u.iter_mut().zip(&self.inputs).zip(given.x(row)).for_each(|((u, input), &x)| *u = input.scaled(x));
+            y.iter_mut()
+                .zip(&self.outputs)
+                .zip(given.y(row))
+                .for_each(|((y, output), value)| *y = (value - output.offset) / output.scale);
+            *weight = 1.0;
+        }))
     }
 
     fn to_rows(&self, groups: Vec<&[usize]>) -> Rows {
@@ -211,7 +238,7 @@ impl<'a> Table<'a> {
 /// An input, how many distinct values it takes, and its dividers.
 fn describe_input(
     data: &Data<'_>,
-    (rows, groups): (&[usize], usize),
+    (rows, groups, judges): (&[usize], usize, &[usize]),
     input: usize,
     options: &FitOptions,
     scaling: Scaling,
@@ -223,13 +250,22 @@ fn describe_input(
     let (low, high) = (values[0], values[values.len() - 1]);
     require!(low == high || (high - low) > 1e-300, "the values of {name:?} differ by less than 1e-300; rescale them");
     let dividers = levels::dividers(&values, groups);
-    let (domain, reach) = match &options.domain {
+    let judged: Vec<(usize, f64)> = data
+        .validation_data()
+        .map_or(Vec::new(), |given| judges.iter().map(|&row| (row, given.x(row)[input])).collect());
+    let (mut domain, mut reach) = match &options.domain {
         Some(domain) => {
             let (first, last) = domain[input];
-            if let Some(&row) = rows.iter().filter(|&&row| !(first..=last).contains(&data.x(row)[input])).min() {
-                let problem = format!("{:?} is outside the given domain [{first:?}, {last:?}]", data.x(row)[input]);
-                return Err(Error::Value { row, column: name, problem });
-            }
+            let stray = |values: &mut dyn Iterator<Item = (usize, f64)>| {
+                let (row, x) = values.filter(|(_, x)| !(first..=last).contains(x)).min_by_key(|&(row, _)| row)?;
+                Some(Error::Value {
+                    row,
+                    column: name.clone(),
+                    problem: format!("{x:?} is outside the given domain [{first:?}, {last:?}]"),
+                })
+            };
+            let in_rows = stray(&mut rows.iter().map(|&row| (row, data.x(row)[input])));
+            in_rows.or_else(|| stray(&mut judged.iter().copied()).map(in_validation)).map_or(Ok(()), Err)?;
             (domain[input], domain[input])
         }
         // Values that repeat are the levels of a design, and its ends are meant to be the ends.
@@ -240,6 +276,9 @@ fn describe_input(
             ((low, high), (low - margin(values.iter(), high - low), high + margin(values.iter().rev(), high - low)))
         }
     };
+    for (_, x) in judged {
+        (domain, reach) = ((domain.0.min(x), domain.1.max(x)), (reach.0.min(x), reach.1.max(x)));
+    }
     let (low, high) = if scaling == Scaling::Data { (low, high) } else { domain };
     let (center, radius) = (0.5 * (low + high), if low < high { 0.5 * (high - low) } else { 1.0 });
     let (center, radius) =

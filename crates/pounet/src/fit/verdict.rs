@@ -9,7 +9,7 @@ use super::table::Origin;
 use crate::error::{Result, require};
 use crate::model::{Model, Output};
 use crate::net::{Blockwise, Body};
-use crate::report::{Norm, OutputReport, Report, StopReason, Validation};
+use crate::report::{History, Norm, OutputReport, Report, StopReason, Validation};
 use crate::train::{Progress, Rows, Watch};
 
 /// The share of the tolerance that leaves no reason to go on.
@@ -116,11 +116,12 @@ pub(crate) struct Fitted {
     /// Why it could do no better, in case it did not converge.
     pub reason: StopReason,
     pub validation: Validation,
+    pub history: Option<History>,
 }
 
 impl Fitted {
     pub fn into_model(self, origin: Origin, options: &FitOptions, started: Instant) -> Result<Model> {
-        let Self { body, verdict, reason, validation } = self;
+        let Self { body, verdict, reason, validation, history } = self;
         let report =
             |(output, &(rms, max)): (&Output, &(f64, f64))| output.report(rms, max, options.relative_tol().is_some());
         let outputs: Vec<_> = origin.outputs.iter().zip(&verdict.errors).map(report).collect();
@@ -130,7 +131,7 @@ impl Fitted {
         let converged = verdict.standing > Standing::Short;
         let report = Report {
             converged,
-            stop_reason: if converged { StopReason::Tolerance } else { reason },
+            stop_reason: if converged && reason != StopReason::Diverged { StopReason::Tolerance } else { reason },
             error,
             max_error,
             tol: options.relative_tol(),
@@ -145,6 +146,7 @@ impl Fitted {
             cells,
             degree,
             breaks: Vec::new(),
+            history,
             seconds: started.elapsed().as_secs_f64(),
         };
         Ok(Model::new(origin.inputs, origin.outputs, origin.output_axis, options.outside, body, report))

@@ -46,6 +46,9 @@ pub(crate) trait Lanes:
     fn store_rows(self, values: &mut [f64]);
     fn mul_add(self, factor: Self, addend: Self) -> Self;
     fn max(self, other: Self) -> Self;
+    /// `value` where `self` is above zero, and zero elsewhere.
+    fn where_positive(self, value: Self) -> Self;
+    fn any_positive(self) -> bool;
     /// The exponential of numbers that are at most zero.
     fn exp(self) -> Self;
     /// Adds the cells of `self` to `total` in their order, so that both layouts round alike.
@@ -131,6 +134,21 @@ impl<S: Simd, V: SimdFloat<S, Element = f64>, const N: usize, const C: bool> Lan
     #[inline(always)]
     fn max(self, other: Self) -> Self {
         each!(self, i => self.vectors[i].max(other.vectors[i]))
+    }
+
+    #[inline(always)]
+    fn where_positive(self, value: Self) -> Self {
+        let zero = V::splat(self.simd, 0.0);
+        each!(self, i => self.vectors[i].simd_gt(zero).select(value.vectors[i], zero))
+    }
+
+    #[inline(always)]
+    fn any_positive(self) -> bool {
+        let mut any = false;
+        for vector in self.vectors {
+            any |= vector.simd_gt(V::splat(self.simd, 0.0)).any_true();
+        }
+        any
     }
 
     #[inline(always)]

@@ -1,6 +1,7 @@
 //! Vector kernels, compiled for each instruction set and chosen at run time.
 
 mod block;
+pub(crate) mod dense;
 pub(crate) mod gathered;
 mod lanes;
 pub(crate) mod series;

@@ -7,7 +7,7 @@ mod file;
 mod outside;
 mod stored;
 
-use crate::net::Body;
+use crate::net::{Body, Logits};
 use crate::partition::{Metric, PartitionKind};
 use crate::report::{Break, Report};
 
@@ -100,14 +100,26 @@ impl Model {
 
     /// The kind of partition.
     pub fn kind(&self) -> PartitionKind {
-        if self.metric().is_some() { PartitionKind::Rbf } else { PartitionKind::Spline }
+        match &self.body {
+            Body::Spline(_) => PartitionKind::Spline,
+            Body::Gated(gated) if gated.blend.is_none() => PartitionKind::Baseline,
+            _ if self.metric().is_some() => PartitionKind::Rbf,
+            _ => PartitionKind::ResNet,
+        }
     }
 
     /// How the cells of an RBF partition measure distance.
     pub fn metric(&self) -> Option<Metric> {
         match &self.body {
             Body::Rbf(evaluator) => Some(evaluator.net().partition.metric()),
-            Body::Spline(_) => None,
+            Body::Gated(gated) => {
+                if let Logits::Rbf(rbf) = &gated.logits {
+                    Some(rbf.metric())
+                } else {
+                    None
+                }
+            }
+            _ => None,
         }
     }
 

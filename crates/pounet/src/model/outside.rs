@@ -1,11 +1,9 @@
 //! What a model gives beyond the region that it was fitted on.
 
-use std::fmt;
-use std::str::FromStr;
-
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::Model;
+use crate::choice::choice;
 use crate::error::{Error, Result};
 use crate::net::Quantity;
 
@@ -15,39 +13,19 @@ type Small<T> = smallvec::SmallVec<[T; 256]>;
 /// The step of the one difference that is needed, as a share of an input's radius.
 const STEP: f64 = 1e-6;
 
-/// The rule for points outside the domain and its margin.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outside {
-    /// Continue along the tangent at the nearest point.
-    #[default]
-    Linear,
-    /// Keep the value at the nearest point.
-    Clamp,
-    /// Give NaN.
-    Nan,
-    /// Refuse the point.
-    Error,
-}
-
-impl fmt::Display for Outside {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(match self {
-            Self::Linear => "linear",
-            Self::Clamp => "clamp",
-            Self::Nan => "nan",
-            Self::Error => "error",
-        })
-    }
-}
-
-impl FromStr for Outside {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        let known =
-            [Self::Linear, Self::Clamp, Self::Nan, Self::Error].into_iter().find(|rule| rule.to_string() == name);
-        known.ok_or_else(|| Error::Invalid(format!("outside must be linear, clamp, nan or error, not {name:?}")))
+choice! {
+    /// The rule for points outside the domain and its margin.
+    #[derive(Default, Deserialize)]
+    Outside, "outside" {
+        /// Continue along the tangent at the nearest point.
+        #[default]
+        Linear = "linear",
+        /// Keep the value at the nearest point.
+        Clamp = "clamp",
+        /// Give NaN.
+        Nan = "nan",
+        /// Refuse the point.
+        Error = "error",
     }
 }
 

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, require};
 use crate::limits::{MAX_CELLS, MAX_TABLE, MAX_UNKNOWNS};
-use crate::net::{Body, Evaluator, Net, SplineEvaluator, SplineForm};
-use crate::partition::{Metric, Partition, Rbf, Spline};
+use crate::net::{Body, Logits, Net, SplineEvaluator, SplineForm};
+use crate::partition::{Gate, Layers, Learned, Metric, Partition, Rbf, Spline};
 use crate::piecewise::Chain;
 use crate::polynomial::Polynomial;
 
@@ -13,9 +13,24 @@ use crate::polynomial::Polynomial;
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum StoredNet {
-    Rbf { metric: Metric, logits: Vec<Polynomial>, polynomials: Vec<Polynomial> },
-    Spline { partition: Spline, polynomials: Vec<Polynomial> },
+    Rbf {
+        metric: Metric,
+        #[serde(default)]
+        gate: Gate,
+        logits: Vec<Polynomial>,
+        polynomials: Vec<Polynomial>,
+    },
+    Spline {
+        partition: Spline,
+        polynomials: Vec<Polynomial>,
+    },
     Chain(Chain),
+    Resnet {
+        gate: Gate,
+        network: Layers,
+        polynomials: Vec<Polynomial>,
+    },
+    Baseline(Layers),
 }
 
 impl StoredNet {
@@ -25,8 +40,20 @@ impl StoredNet {
                 let Net { partition, polynomials } = evaluator.net();
                 Self::Rbf {
                     metric: partition.metric(),
+                    gate: Gate::Softmax,
                     logits: partition.logits().to_vec(),
                     polynomials: polynomials.clone(),
+                }
+            }
+            Body::Gated(gated) => {
+                let (gate, polynomials) =
+                    gated.blend.as_ref().map(|(gate, experts)| (*gate, experts.polynomials())).unwrap_or_default();
+                match &gated.logits {
+                    Logits::Rbf(rbf) => {
+                        Self::Rbf { metric: rbf.metric(), gate, logits: rbf.logits().to_vec(), polynomials }
+                    }
+                    Logits::Network(network) if polynomials.is_empty() => Self::Baseline(network.clone()),
+                    Logits::Network(network) => Self::Resnet { gate, network: network.clone(), polynomials },
                 }
             }
             Body::Spline(SplineEvaluator { form: SplineForm::Net(net), .. }) => {
@@ -39,12 +66,8 @@ impl StoredNet {
     /// The net, unless its parts do not fit each other or the model's columns.
     pub fn checked(self, inputs: usize, outputs: usize) -> Result<Body> {
         match self {
-            Self::Rbf { metric, logits, polynomials } => {
-                require!(
-                    (1..=MAX_CELLS).contains(&logits.len()),
-                    "it must have from 1 to {MAX_CELLS} cells, not {}",
-                    logits.len()
-                );
+            Self::Rbf { metric, gate, logits, polynomials } => {
+                check_cells(logits.len())?;
                 check_polynomials(&polynomials, logits.len(), inputs, outputs)?;
                 for (cell, logit) in logits.iter().enumerate() {
                     logit.check(inputs, 1).map_err(|cause| Error::Invalid(format!("logit {cell}: {cause}")))?;
@@ -54,7 +77,17 @@ impl StoredNet {
                         "logit {cell} does not have the terms of the {metric} metric"
                     );
                 }
-                Ok(Body::Rbf(Evaluator::new(Net { partition: Rbf::new(metric, logits), polynomials })))
+                Ok(Body::learned(Net { partition: Learned::Rbf(Rbf::new(metric, logits), gate), polynomials }))
+            }
+            Self::Resnet { gate, network, polynomials } => {
+                check_cells(polynomials.len())?;
+                network.check(inputs, polynomials.len()).map_err(Error::Invalid)?;
+                check_polynomials(&polynomials, polynomials.len(), inputs, outputs)?;
+                Ok(Body::learned(Net { partition: Learned::ResNet(network, gate, 0), polynomials }))
+            }
+            Self::Baseline(network) => {
+                network.check(inputs, outputs).map_err(Error::Invalid)?;
+                Ok(Body::gated(Logits::Network(network), None))
             }
             Self::Spline { partition, polynomials } => {
                 partition.check(inputs).map_err(Error::Invalid)?;
@@ -70,6 +103,11 @@ impl StoredNet {
             }
         }
     }
+}
+
+fn check_cells(cells: usize) -> Result<()> {
+    require!((1..=MAX_CELLS).contains(&cells), "it must have from 1 to {MAX_CELLS} cells, not {cells}");
+    Ok(())
 }
 
 fn check_polynomials(polynomials: &[Polynomial], cells: usize, inputs: usize, outputs: usize) -> Result<()> {

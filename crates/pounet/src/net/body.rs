@@ -1,14 +1,17 @@
 //! A net of any kind, ready to evaluate.
 
-use super::evaluator::{Blockwise, Evaluator, Exchange, Quantity};
+use super::evaluator::{Blockwise, Evaluator, Exchange, Quantity, SOFTMAX_OPERATIONS};
 use super::spline::{SplineEvaluator, SplineForm};
+use super::{Experts, GatedEvaluator, Logits, Net};
 use crate::kernels::Column;
+use crate::partition::{Gate, Learned};
 use crate::piecewise::Continuity;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Body {
     Rbf(Evaluator),
     Spline(SplineEvaluator),
+    Gated(Box<GatedEvaluator>),
 }
 
 impl Body {
@@ -16,10 +19,27 @@ impl Body {
         Self::Spline(SplineEvaluator::new(form))
     }
 
+    pub fn gated(logits: Logits, blend: Option<(Gate, Experts)>) -> Self {
+        Self::Gated(Box::new(GatedEvaluator::new(logits, blend)))
+    }
+
+    /// The fastest form of a net with any partition.
+    pub fn learned(Net { partition, polynomials }: Net<Learned>) -> Self {
+        match partition {
+            Learned::Rbf(partition, Gate::Softmax) => Self::Rbf(Evaluator::new(Net { partition, polynomials })),
+            Learned::Rbf(rbf, gate) => Self::gated(Logits::Rbf(rbf), Some((gate, Experts::new(&polynomials)))),
+            Learned::ResNet(layers, gate, _) => {
+                Self::gated(Logits::Network(layers), Some((gate, Experts::new(&polynomials))))
+            }
+            Learned::Spline(partition) => Self::spline(SplineForm::Net(Net { partition, polynomials })),
+        }
+    }
+
     /// Every trained number, the cells, and the highest total degree of a cell's polynomial.
     pub fn size(&self) -> (usize, usize, usize) {
         match self {
             Self::Rbf(evaluator) => evaluator.net().size(),
+            Self::Gated(evaluator) => evaluator.size(),
             Self::Spline(SplineEvaluator { form: SplineForm::Net(net), .. }) => net.size(),
             Self::Spline(SplineEvaluator { form: SplineForm::Chain(chain), .. }) => {
                 (chain.n_params(), chain.len(), chain.degree())
@@ -30,6 +50,7 @@ impl Body {
     pub fn is_finite(&self) -> bool {
         match self {
             Self::Rbf(evaluator) => evaluator.net().is_finite(),
+            Self::Gated(evaluator) => evaluator.is_finite(),
             Self::Spline(SplineEvaluator { form: SplineForm::Net(net), .. }) => net.is_finite(),
             Self::Spline(SplineEvaluator { form: SplineForm::Chain(chain), .. }) => chain.is_finite(),
         }
@@ -50,6 +71,7 @@ impl Body {
     pub fn operations(&self) -> usize {
         match self {
             Self::Rbf(evaluator) => evaluator.operations(),
+            Self::Gated(evaluator) => evaluator.size().0 + SOFTMAX_OPERATIONS * evaluator.units(),
             Self::Spline(evaluator) => evaluator.values.iter().map(|table| table.operations()).sum(),
         }
     }
@@ -59,6 +81,7 @@ impl Body {
         match self {
             Self::Rbf(evaluator) => evaluator.point(quantity, u, out),
             Self::Spline(evaluator) => evaluator.point(quantity, &mut { u }, out),
+            Self::Gated(evaluator) => evaluator.point(quantity, &mut { u }, out),
         }
     }
 }
@@ -68,6 +91,7 @@ impl Blockwise for Body {
         match self {
             Self::Rbf(evaluator) => evaluator.blocks(quantity, u, out, exchange),
             Self::Spline(evaluator) => evaluator.blocks(quantity, u, out, exchange),
+            Self::Gated(evaluator) => evaluator.blocks(quantity, u, out, exchange),
         }
     }
 }

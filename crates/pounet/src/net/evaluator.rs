@@ -33,7 +33,7 @@ pub(crate) trait Blockwise: Sync {
 pub(crate) type Exchange<'a> = &'a mut dyn FnMut(&mut [Column], &[Column]) -> bool;
 
 /// Vector operations in one cell's share of the softmax and the blend.
-const SOFTMAX_OPERATIONS: usize = 21;
+pub(super) const SOFTMAX_OPERATIONS: usize = 21;
 
 /// A net that is compiled for evaluation. Derivatives are compiled when they are first asked for.
 #[derive(Clone, Debug)]

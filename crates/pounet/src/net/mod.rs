@@ -2,6 +2,8 @@
 
 mod body;
 mod evaluator;
+mod experts;
+mod gated;
 mod spline;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -15,6 +17,8 @@ use crate::polynomial::Polynomial;
 pub(crate) use body::Body;
 pub use evaluator::Quantity;
 pub(crate) use evaluator::{Blockwise, Evaluator};
+pub(crate) use experts::Experts;
+pub(crate) use gated::{GatedEvaluator, Logits};
 pub(crate) use spline::{SplineEvaluator, SplineForm};
 
 /// `y(u) = Σ_a φ_a(u) · p_a(u)`.

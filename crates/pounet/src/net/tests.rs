@@ -3,10 +3,10 @@
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use super::{Blockwise, Evaluator, Net, Quantity, SplineEvaluator, SplineForm};
+use super::{Blockwise, Body, Evaluator, Logits, Net, Quantity, SplineEvaluator, SplineForm};
 use crate::kernels::testing::at_every_level;
 use crate::kernels::{BLOCK, Block};
-use crate::partition::{KnotVector, Metric, Partition, Rbf, Spline};
+use crate::partition::{Activation, Architecture, Gate, KnotVector, Layers, Learned, Metric, Partition, Rbf, Spline};
 use crate::polynomial::{Frame, Polynomial, Terms};
 
 /// A net whose cells have random frames, terms and coefficients.
@@ -39,6 +39,25 @@ pub(crate) fn random_spline_net(inputs: usize, degree: usize, mixed: bool, seed:
         polynomials: random_net(inputs, partition.cells(), u8::from(mixed) * 2, Metric::Axis, seed).polynomials,
         partition,
     }
+}
+
+/// A network whose kinks and gates all lie among the rows.
+pub(crate) fn random_layers(inputs: usize, outputs: usize, activation: Activation, residual: bool) -> Layers {
+    let random = &mut Xoshiro256PlusPlus::seed_from_u64(11);
+    let mut layers = Layers::boxed(Architecture { inputs, width: 5, depth: 3, outputs, activation, residual }, random);
+    layers.parameters.iter_mut().for_each(|parameter| *parameter += random.random_range(-0.5..0.5));
+    layers
+}
+
+/// Nets of three cells in two inputs and two outputs, with every kind of logits and of gate.
+pub(crate) fn gated_nets() -> Vec<Net<Learned>> {
+    let Net { partition: rbf, polynomials } = random_net(2, 3, 2, Metric::Full, 8);
+    let partitions = |gate: Gate| {
+        let resnet = |activation| Learned::ResNet(random_layers(2, 3, activation, true), gate, 0);
+        [Learned::Rbf(rbf.clone(), gate), resnet(Activation::Relu), resnet(Activation::Tanh)]
+    };
+    let net = |partition| Net { partition, polynomials: polynomials.clone() };
+    [Gate::Softmax, Gate::Sparsemax].into_iter().flat_map(partitions).map(net).collect()
 }
 
 fn naive_polynomial(polynomial: &Polynomial, output: usize, u: &[f64]) -> f64 {
@@ -142,6 +161,60 @@ fn a_spline_net_equals_its_table_of_pieces() {
                     .sum();
                 evaluator.point(Quantity::Value, &mut point.into_iter(), &mut alone);
                 assert!(alone[1] == out[1][row] && (alone[1] - blend).abs() < 1e-11, "seed {seed}, row {row}");
+            }
+        });
+    }
+}
+
+#[test]
+fn box_initialisation_keeps_every_activation_in_its_box() {
+    for (seed, (inputs, width, depth)) in (0..).zip([(1, 8, 10), (2, 3, 2), (5, 16, 40), (3, 4, 1)]) {
+        for (residual, cap) in [(true, 2.0), (false, 1.0)] {
+            let random = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
+            let architecture =
+                Architecture { inputs, width, depth, outputs: 2, activation: Activation::Relu, residual };
+            let (mut u, mut tape) = (Block::zeros(inputs), Block::zeros(architecture.tape_len()));
+            u.as_flattened_mut().fill_with(|| random.random_range(-1.3f64..1.3).clamp(-1.0, 1.0));
+            Layers::boxed(architecture, random).forward(&u, &mut tape, &mut Block::zeros(2), BLOCK);
+            assert!(tape.as_flattened().iter().all(|value| (0.0..=cap + 1e-12).contains(value)));
+            assert!(
+                tape[architecture.on_tape(1)].iter().all(|unit| unit.iter().any(|&value| value > 0.0)) || inputs > 2
+            );
+        }
+    }
+}
+
+#[test]
+fn gated_nets_match_the_definition_and_their_differences() {
+    let baseline = |activation| (Body::gated(Logits::Network(random_layers(2, 2, activation, false)), None), None);
+    let bodies = gated_nets().into_iter().map(|net| (Body::learned(net.clone()), Some(net)));
+    for (body, net) in bodies.chain([Activation::Relu, Activation::Tanh].map(baseline)) {
+        let (mut u, mut random) = (Block::zeros(2), Xoshiro256PlusPlus::seed_from_u64(3));
+        u.as_flattened_mut().fill_with(|| random.random_range(-0.9..0.9));
+        let at = |quantity, u: [f64; 2], width| {
+            let mut out = vec![0.0; width];
+            body.point(quantity, u.into_iter(), &mut out);
+            out
+        };
+        at_every_level(|| {
+            let (mut u, mut out, mut first) = (u.to_vec(), Block::zeros(8), true);
+            body.blocks(Quantity::Hessian, &mut u, &mut out, &mut |_, _| std::mem::take(&mut first));
+            let values = net.as_ref().map(|net| net.values(&u));
+            for (row, point) in (0..BLOCK).step_by(11).map(|row| (row, [u[0][row], u[1][row]])) {
+                assert_eq!(at(Quantity::Hessian, point, 8), out.iter().map(|out| out[row]).collect::<Vec<_>>());
+                assert!(values.iter().all(|values| (values[1][row] - at(Quantity::Value, point, 2)[1]).abs() < 1e-12));
+                for (lower, higher, width) in
+                    [(Quantity::Value, Quantity::Gradient, 2), (Quantity::Gradient, Quantity::Hessian, 4)]
+                {
+                    for (index, exact) in at(higher, point, 2 * width).into_iter().enumerate() {
+                        let moved = |step: f64| {
+                            let mut point = point;
+                            point[index % 2] += step;
+                            at(lower, point, width)[index / 2]
+                        };
+                        assert!(((moved(1e-6) - moved(-1e-6)) / 2e-6 - exact).abs() < 1e-6 * (1.0 + exact.abs()));
+                    }
+                }
             }
         });
     }

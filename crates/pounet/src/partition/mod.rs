@@ -1,53 +1,45 @@
 //! Partitions of unity: weights that are non-negative and sum to one.
 
 mod bsplines;
+mod gate;
+mod layers;
+mod learned;
 mod rbf;
 mod spline;
 
-use std::fmt;
 use std::ops::Range;
-use std::str::FromStr;
 
-use serde::Serialize;
-
-use crate::error::Error;
+use crate::choice::choice;
 use crate::kernels::Column;
 
 pub(crate) use bsplines::KnotVector;
+pub use gate::Gate;
+pub use layers::Activation;
+pub(crate) use layers::{Architecture, Layers};
+pub(crate) use learned::Learned;
 pub use rbf::Metric;
 pub(crate) use rbf::{Rbf, softmax_numerators};
 pub(crate) use spline::Spline;
 
-/// The kinds of partition.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum PartitionKind {
-    /// Normalised Gaussians: smooth, in any number of inputs.
-    Rbf,
-    /// B-splines in up to three inputs, with exact calculus.
-    Spline,
-}
-
-impl fmt::Display for PartitionKind {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(if *self == Self::Rbf { "rbf" } else { "spline" })
-    }
-}
-
-impl FromStr for PartitionKind {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        let known = [Self::Rbf, Self::Spline].into_iter().find(|kind| kind.to_string() == name);
-        known.ok_or_else(|| Error::Invalid(format!("partition must be rbf or spline, not {name:?}")))
+choice! {
+    /// The kinds of partition.
+    #[non_exhaustive]
+    PartitionKind, "partition" {
+        /// Normalised Gaussians: smooth, in any number of inputs.
+        Rbf = "rbf",
+        /// B-splines in up to three inputs, with exact calculus.
+        Spline = "spline",
+        /// A residual network with one output for each cell.
+        ResNet = "resnet",
+        /// None: a fully connected network gives the outputs itself. It is there to compare with.
+        Baseline = "baseline",
     }
 }
 
 /// What a trainer needs of a partition.
 pub(crate) trait Partition: Clone + Send + Sync {
     /// Whether training can make a boundary between cells sharper than any row can see.
-    const SHARPENS: bool;
+    fn sharpens(&self) -> bool;
 
     fn cells(&self) -> usize;
 

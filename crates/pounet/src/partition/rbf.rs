@@ -3,14 +3,12 @@
 //! A softmax ignores a quadratic that is common to all cells, so any logits stand for Gaussians with
 //! positive metrics, and training needs no constraint.
 
-use std::fmt;
 use std::ops::Range;
-use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::Partition;
-use crate::error::Error;
+use crate::choice::choice;
 use crate::kernels::series::scratch_len;
 use crate::kernels::{AcrossRows, BLOCK, Block, Column, Lanes, vectorised};
 use crate::polynomial::{Bank, Frame, Polynomial, Terms, terms};
@@ -18,16 +16,17 @@ use crate::polynomial::{Bank, Frame, Polynomial, Terms, terms};
 /// The logit of a lane that holds no cell.
 const NO_CELL: f64 = -1e300;
 
-/// How each cell of an RBF partition measures distance.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Metric {
-    /// One width: round cells, in inputs scaled to their ranges.
-    Scalar,
-    /// One width for each input.
-    Axis,
-    /// A symmetric matrix, so that cells can follow oblique and curved features.
-    Full,
+choice! {
+    /// How each cell of an RBF partition measures distance.
+    #[derive(Deserialize)]
+    Metric, "metric" {
+        /// One width: round cells, in inputs scaled to their ranges.
+        Scalar = "scalar",
+        /// One width for each input.
+        Axis = "axis",
+        /// A symmetric matrix, so that cells can follow oblique and curved features.
+        Full = "full",
+    }
 }
 
 impl Metric {
@@ -47,25 +46,6 @@ impl Metric {
             return Terms::total_degree(2, &caps);
         }
         Terms::covering((0..caps.len()).map(|input| terms::with_exponent(&vec![0; caps.len()], input, caps[input])))
-    }
-}
-
-impl fmt::Display for Metric {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(match self {
-            Self::Scalar => "scalar",
-            Self::Axis => "axis",
-            Self::Full => "full",
-        })
-    }
-}
-
-impl FromStr for Metric {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        let known = [Self::Scalar, Self::Axis, Self::Full].into_iter().find(|metric| metric.to_string() == name);
-        known.ok_or_else(|| Error::Invalid(format!("metric must be scalar, axis or full, not {name:?}")))
     }
 }
 
@@ -133,8 +113,13 @@ impl Rbf {
             .collect()
     }
 
+    /// Writes each cell's logit at the rows `u`.
+    pub fn logits_at(&self, u: &[Column], logits: &mut [Column]) {
+        vectorised!(simd => self.weights_in::<AcrossRows<_>>(simd, u, logits, false));
+    }
+
     #[inline(always)]
-    fn weights_in<L: Lanes>(&self, simd: L::Simd, u: &[Column], weights: &mut [Column]) {
+    fn weights_in<L: Lanes>(&self, simd: L::Simd, u: &[Column], weights: &mut [Column], gated: bool) {
         let mut scratch = vec![L::splat(simd, 0.0); u.len() + self.cells() + scratch_len(u.len())];
         let (lanes, rest) = scratch.split_at_mut(u.len());
         let (numerators, rest) = rest.split_at_mut(self.cells());
@@ -142,7 +127,14 @@ impl Rbf {
             for (lanes, column) in lanes.iter_mut().zip(u) {
                 *lanes = L::load(simd, &column[start..]);
             }
-            let normaliser = L::splat(simd, 1.0) / softmax_numerators(simd, &self.bank, lanes, numerators, rest);
+            let mut normaliser = L::splat(simd, 1.0);
+            if gated {
+                normaliser = normaliser / softmax_numerators(simd, &self.bank, lanes, numerators, rest);
+            } else {
+                for (logit, program) in numerators.iter_mut().zip(self.bank.programs::<L>()) {
+                    program.at(simd, lanes, rest, logit);
+                }
+            }
             for (column, &numerator) in weights.iter_mut().zip(&*numerators) {
                 (numerator * normaliser).store(&mut column[start..]);
             }
@@ -179,7 +171,9 @@ pub(crate) fn softmax_numerators<L: Lanes>(
 }
 
 impl Partition for Rbf {
-    const SHARPENS: bool = true;
+    fn sharpens(&self) -> bool {
+        true
+    }
 
     fn cells(&self) -> usize {
         self.logits.len()
@@ -190,7 +184,7 @@ impl Partition for Rbf {
     }
 
     fn weights(&self, u: &[Column], weights: &mut [Column]) {
-        vectorised!(simd => self.weights_in::<AcrossRows<_>>(simd, u, weights));
+        vectorised!(simd => self.weights_in::<AcrossRows<_>>(simd, u, weights, true));
     }
 
     fn jacobian(

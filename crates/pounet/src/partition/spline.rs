@@ -21,6 +21,13 @@ pub(crate) struct Spline {
     pub mixing: Option<Vec<Vec<f64>>>,
 }
 
+enum Moved {
+    /// The log of an entry of `W`, counted row after row.
+    Share(usize),
+    /// An input, and an inner knot along it.
+    Knot(usize, usize),
+}
+
 /// For each input, the first B-spline that is not zero at a point, and the values from there on.
 type Factors = [(usize, Values); MAX_SPLINE_INPUTS];
 
@@ -64,6 +71,73 @@ impl Spline {
         if self.free_knots { self.knots.iter().map(KnotVector::intervals).sum() } else { 0 }
     }
 
+    /// Calls `visit` with each parameter that moves an inner knot, and the rate at which it does.
+    pub fn stretch(&self, input: usize, knot: usize, mut visit: impl FnMut(usize, f64)) {
+        let first: usize = self.knots[..input].iter().map(KnotVector::intervals).sum();
+        (0..self.knots[input].intervals())
+            .for_each(|interval| visit(first + interval, self.knots[input].knot_slope(knot, interval)));
+    }
+
+    /// Adds the sums over the first rows of what [`Partition::jacobian`] writes.
+    pub fn add_gradient(&self, u: &[Column], weights: &[Column], pulls: &[Column], rows: usize, gradient: &mut [f64]) {
+        let mut on_knots: Vec<Vec<f64>> = self.knots.iter().map(|knots| vec![0.0; knots.intervals()]).collect();
+        let on_shares = &mut gradient[self.knot_params()..];
+        self.each_derivative(u, weights, (pulls, &vec![true; self.cells()]), rows, |_, moved, slope| match moved {
+            Moved::Share(index) => on_shares[index] += slope,
+            Moved::Knot(input, knot) => on_knots[input][knot] += slope,
+        });
+        for (input, slopes) in on_knots.iter().enumerate() {
+            for (knot, slope) in slopes.iter().enumerate().filter(|&(_, &slope)| slope != 0.0) {
+                self.stretch(input, knot, |parameter, rate| gradient[parameter] += slope * rate);
+            }
+        }
+    }
+
+    /// Calls `visit` with each row, each thing that moves `Σ_a pulls[a] · ln φ_a` there, and the derivative.
+    fn each_derivative(
+        &self,
+        u: &[Column],
+        weights: &[Column],
+        (pulls, active): (&[Column], &[bool]),
+        rows: usize,
+        mut visit: impl FnMut(usize, Moved, f64),
+    ) {
+        let mut excesses = vec![0.0; self.mixing.as_ref().map_or(0, |_| self.cells())];
+        for row in 0..rows {
+            let factors = self.factors(u, row);
+            // `p_a − y` for a cell, and its mean over the cells that share a B-spline.
+            let excess = |cell: usize| {
+                if active[cell] && weights[cell][row] != 0.0 { pulls[cell][row] / weights[cell][row] } else { 0.0 }
+            };
+            excesses.iter_mut().enumerate().for_each(|(cell, slot)| *slot = excess(cell));
+            let mean_excess = |spline: usize| {
+                self.mixing.as_ref().map_or_else(
+                    || excess(spline),
+                    |mixing| mixing[spline].iter().zip(&excesses).map(|(share, excess)| share * excess).sum(),
+                )
+            };
+            if let Some(mixing) = &self.mixing {
+                self.each_product(&factors, (0, 1.0), &mut |spline, value| {
+                    let mean = mean_excess(spline);
+                    for (cell, (share, excess)) in mixing[spline].iter().zip(&excesses).enumerate() {
+                        visit(row, Moved::Share(spline * excesses.len() + cell), value * share * (excess - mean));
+                    }
+                });
+            }
+            for (input, knots) in self.knots.iter().enumerate().filter(|_| self.free_knots) {
+                let interval = factors[input].0;
+                for knot in (interval + 1).saturating_sub(self.degree).max(1)
+                    ..(interval + self.degree + 1).min(knots.intervals())
+                {
+                    let (mut moved, mut slope) = (factors, 0.0);
+                    moved[input].1 = knots.splines_at(self.degree, interval, u[input][row], Some(knot)).1;
+                    self.each_product(&moved, (0, 1.0), &mut |spline, value| slope += value * mean_excess(spline));
+                    visit(row, Moved::Knot(input, knot), slope);
+                }
+            }
+        }
+    }
+
     fn factors(&self, u: &[Column], row: usize) -> Factors {
         let mut factors = Factors::default();
         for ((factor, knots), u) in factors.iter_mut().zip(&self.knots).zip(u) {
@@ -93,7 +167,9 @@ impl Spline {
 }
 
 impl Partition for Spline {
-    const SHARPENS: bool = false;
+    fn sharpens(&self) -> bool {
+        false
+    }
 
     fn cells(&self) -> usize {
         self.mixing.as_ref().map_or(self.splines(), |rows| rows[0].len())
@@ -124,45 +200,15 @@ impl Partition for Spline {
         columns: &mut [Column],
     ) -> Vec<Range<usize>> {
         columns.fill([0.0; BLOCK]);
-        let (knot_columns, mixing_columns) = columns.split_at_mut(self.knot_params());
         let mut touched = vec![false; self.splines()];
-        for row in 0..BLOCK {
-            let factors = self.factors(u, row);
-            // `p_a − y` for a cell, and its mean over the cells that share a B-spline.
-            let excess = |cell: usize| {
-                if active[cell] && weights[cell][row] != 0.0 { pulls[cell][row] / weights[cell][row] } else { 0.0 }
-            };
-            let mean_excess = |spline: usize| {
-                self.mixing.as_ref().map_or_else(
-                    || excess(spline),
-                    |mixing| mixing[spline].iter().enumerate().map(|(cell, share)| share * excess(cell)).sum(),
-                )
-            };
-            if let Some(mixing) = &self.mixing {
-                self.each_product(&factors, (0, 1.0), &mut |spline, value| {
-                    let (mean, shares) = (mean_excess(spline), &mixing[spline]);
-                    touched[spline] = true;
-                    for (cell, share) in shares.iter().enumerate() {
-                        mixing_columns[spline * shares.len() + cell][row] = value * share * (excess(cell) - mean);
-                    }
-                });
+        self.each_derivative(u, weights, (pulls, active), BLOCK, |row, moved, slope| match moved {
+            Moved::Share(index) => {
+                (touched[index / self.cells()], columns[self.knot_params() + index][row]) = (true, slope)
             }
-            let mut first = 0;
-            for (input, knots) in self.knots.iter().enumerate().filter(|_| self.free_knots) {
-                let interval = factors[input].0;
-                for knot in (interval + 1).saturating_sub(self.degree).max(1)
-                    ..(interval + self.degree + 1).min(knots.intervals())
-                {
-                    let (mut moved, mut slope) = (factors, 0.0);
-                    moved[input].1 = knots.splines_at(self.degree, interval, u[input][row], Some(knot)).1;
-                    self.each_product(&moved, (0, 1.0), &mut |spline, value| slope += value * mean_excess(spline));
-                    for (stretched, column) in knot_columns[first..first + knots.intervals()].iter_mut().enumerate() {
-                        column[row] += slope * knots.knot_slope(knot, stretched);
-                    }
-                }
-                first += knots.intervals();
+            Moved::Knot(input, knot) => {
+                self.stretch(input, knot, |parameter, rate| columns[parameter][row] += slope * rate)
             }
-        }
+        });
         let of_spline = |spline: usize| {
             self.knot_params() + spline * self.cells()..self.knot_params() + (spline + 1) * self.cells()
         };

@@ -80,6 +80,23 @@ impl Polynomial {
         Ok(())
     }
 
+    /// Each output at one point, term by term.
+    pub fn at(&self, u: &[f64]) -> Vec<f64> {
+        let along = |(input, u): (usize, &f64)| {
+            series::basis((u - self.frame.center[input]) / self.frame.radius[input])
+                .take(self.terms.degree_in(input) + 1)
+                .collect()
+        };
+        let factors: Vec<Vec<f64>> = u.iter().enumerate().map(along).collect();
+        let basis = self.terms.list().iter().map(|term| {
+            term.iter().zip(&factors).map(|(&degree, factors)| factors[usize::from(degree)]).product::<f64>()
+        });
+        self.coefficients
+            .iter()
+            .map(|coefficients| basis.clone().zip(coefficients).map(|(term, c)| term * c).sum())
+            .collect()
+    }
+
     /// The polynomial of one output alone.
     pub fn output(&self, output: usize) -> Self {
         Self {
@@ -132,6 +149,14 @@ impl Polynomial {
         } else {
             Terms::from_closed(lowered)
         })
+    }
+
+    /// The polynomial whose coefficients these would be, were they those of the powers of `scale · t + shift`.
+    pub fn read_as_powers(mut self, scale: f64, shift: f64) -> Self {
+        let powers = std::iter::successors(Some(vec![1.0]), |power| Some(series::times_linear(power, scale, shift)));
+        let map = powers.take(self.terms.degree() + 1).collect();
+        (0..self.terms.inputs()).for_each(|input| self.map_input(input, &map));
+        self
     }
 
     /// The coefficients of the monomials in the local coordinates, in the place of Chebyshev's.

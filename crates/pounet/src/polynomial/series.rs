@@ -6,6 +6,11 @@ pub(crate) fn value(series: &[f64], t: f64) -> f64 {
     series[0] + t * next - after
 }
 
+/// `T_0(t)`, `T_1(t)`, and so on.
+pub(crate) fn basis(t: f64) -> impl Iterator<Item = f64> {
+    std::iter::successors(Some((1.0, t)), move |&(now, next)| Some((next, 2.0 * t * next - now))).map(|(now, _)| now)
+}
+
 /// The sum of the coefficients' sizes, which bounds the series.
 pub(crate) fn size(series: &[f64]) -> f64 {
     series.iter().map(|c| c.abs()).sum()
@@ -68,11 +73,7 @@ pub(crate) fn combination(weights: &[f64], images: &[Vec<f64>]) -> Vec<f64> {
 
 /// For each degree below `order`, the integral of `(scale · t + shift)^power · T_k(t)` from `from` to `to`.
 pub(crate) fn moments(order: usize, (from, to): (f64, f64), power: usize, (scale, shift): (f64, f64)) -> Vec<f64> {
-    let at = |t: f64| {
-        std::iter::successors(Some((1.0, t)), move |&(now, next)| Some((next, 2.0 * t * next - now)))
-            .map(|(now, _)| now)
-    };
-    let rise: Vec<f64> = at(to).zip(at(from)).map(|(to, from)| to - from).take(order + power + 2).collect();
+    let rise: Vec<f64> = basis(to).zip(basis(from)).map(|(to, from)| to - from).take(order + power + 2).collect();
     let plain = |k: usize| match k {
         0 => rise[1],
         1 => 0.25 * rise[2],

@@ -17,6 +17,9 @@ use crate::threads;
 /// Multiplications below which a second thread costs more than it saves.
 const WORTH_A_THREAD: usize = 400_000;
 
+/// With more runs of columns, the products of each pair are too small to be quick.
+const MOST_RUNS: usize = 8;
+
 /// A least-squares problem, apart from the net that is to solve it.
 #[derive(Clone)]
 pub(crate) struct Problem<'a> {
@@ -192,6 +195,9 @@ impl<'a, P: Partition> Design<'a, P> {
 
     /// Adds the lower triangle of the columns' Gram matrix, from row `first` down, to `gram`.
     pub fn add_gram(&self, first: usize, mut gram: MatMut<'_, f64>) {
+        if self.runs.len() > MOST_RUNS {
+            return self.add_gram_gathered(first, gram);
+        }
         let columns = |run: &Range<usize>| self.columns.matrix().subcols(run.start, run.len());
         for (index, run) in self.runs.iter().enumerate().filter(|(_, run)| run.end > first) {
             let own = run.start.max(first)..run.end;
@@ -209,6 +215,23 @@ impl<'a, P: Partition> Design<'a, P> {
                 );
             }
             add_lower_gram(rows.subcols_mut(own.start, own.len()), columns(&own), 1.0);
+        }
+    }
+
+    /// As [`Self::add_gram`], by one product of the columns side by side.
+    fn add_gram_gathered(&self, first: usize, mut gram: MatMut<'_, f64>) {
+        let indices: Vec<usize> = self.runs.iter().cloned().flatten().collect();
+        let (mut gathered, skipped) = (Block::zeros(indices.len()), indices.partition_point(|&index| index < first));
+        gathered.iter_mut().zip(&indices).for_each(|(column, &index)| *column = self.columns[index]);
+        let ((earlier, own), mut products) =
+            (gathered.matrix().split_at_col(skipped), Mat::zeros(indices.len() - skipped, indices.len()));
+        let (cross, lower) = products.as_mut().split_at_col_mut(skipped);
+        matmul(cross, Accum::Replace, own.transpose(), earlier, 1.0, Par::Seq);
+        add_lower_gram(lower, own, 1.0);
+        for (column, &index) in indices.iter().enumerate() {
+            let (from, mut sums) = (column.max(skipped), gram.as_mut().col_mut(index));
+            let below = indices[from..].iter().zip(&products.col_as_slice(column)[from - skipped..]);
+            below.for_each(|(&row, product)| sums[row - first] += product);
         }
     }
 

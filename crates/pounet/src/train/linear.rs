@@ -94,6 +94,13 @@ pub(super) fn solve_with<P: Partition>(
     net: Net<P>,
     prior: Option<&Col<f64>>,
 ) -> Watched<Solved<P>> {
+    let (gram, targets) = normal_equations(problem, &net)?;
+    let prior = prior.cloned().unwrap_or_else(|| prior_of(&net, gram.as_ref()));
+    solve_equations(problem, net, &Arc::new(Equations { gram, targets, prior }))
+}
+
+/// The Gram matrix and the targets of [`Equations`].
+pub(super) fn normal_equations<P: Partition>(problem: &Problem<'_>, net: &Net<P>) -> Watched<(Mat<f64>, Mat<f64>)> {
     let (terms, outputs) = (net.n_terms(), net.outputs());
     let visit = |sums: &mut (Mat<f64>, Mat<f64>), design: &mut Design<'_, P>| {
         design.add_gram(0, sums.0.as_mut());
@@ -104,11 +111,7 @@ pub(super) fn solve_with<P: Partition>(
         }
     };
     let start = || (Mat::zeros(terms, terms), Mat::zeros(terms + 1, outputs));
-    let (gram, targets) =
-        problem.pass(&net, (0, terms * (terms / 2 + 16)), start, visit, |a, b| (sum_of(a.0, b.0), sum_of(a.1, b.1)))?;
-
-    let prior = prior.cloned().unwrap_or_else(|| prior_of(&net, gram.as_ref()));
-    solve_equations(problem, net, &Arc::new(Equations { gram, targets, prior }))
+    problem.pass(net, (0, terms * (terms / 2 + 16)), start, visit, |a, b| (sum_of(a.0, b.0), sum_of(a.1, b.1)))
 }
 
 /// As [`solve`], from equations that are already formed.

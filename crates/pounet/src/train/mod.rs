@@ -1,13 +1,19 @@
-//! Trains a net of a given size: coefficients by least squares, the partition by Levenberg–Marquardt.
+//! Trains a net of a given size: by variable projection, LSGD or Adam.
 //!
 //! Every pass works on one block of rows at a time, so its memory does not grow with the rows.
 
+mod adam;
+mod basis;
 mod design;
+mod epochs;
 mod factor;
 mod leverage;
 mod linear;
 mod linearised;
+mod normalise;
+mod pass;
 mod prune;
+mod regression;
 mod resolution;
 mod ridge;
 mod rows;
@@ -16,12 +22,16 @@ mod tests;
 mod varpro;
 mod watch;
 
+pub(crate) use adam::{Descent, Learner, Phases, Schedule};
+pub use basis::Basis;
 pub(crate) use design::{Problem, correlations};
+pub(crate) use epochs::{Run, Score, run_epochs};
 pub(crate) use leverage::Influence;
 pub(crate) use linear::{Solved, solve};
 pub(crate) use prune::{Pruning, prune};
+pub(crate) use regression::{Form, Regression, Settings};
 pub(crate) use ridge::{evidence, relax, settle};
 pub(crate) use rows::{Row, Rows};
-pub(crate) use varpro::{INITIAL_DAMPING, descend};
+pub(crate) use varpro::{INITIAL_DAMPING, Least, descend, step};
 pub use watch::{Control, Progress};
 pub(crate) use watch::{GoOn, Watch, Watched, finished, watched};

@@ -35,7 +35,7 @@ impl Boundary {
 
 /// The boundaries that are at or near their limit.
 pub(super) fn sharp_boundaries<P: Partition>(partition: &P, rows: &Rows) -> Vec<Boundary> {
-    if !P::SHARPENS {
+    if !partition.sharpens() {
         return Vec::new();
     }
     let sides = nearest_rows(partition, rows);

@@ -83,6 +83,19 @@ impl Rows {
         RowBlock { u, y: &rest[..self.outputs], root_weight: &rest[self.outputs] }
     }
 
+    /// Writes some rows' inputs, outputs and roots of weights, at most a block of them.
+    pub(super) fn gather<'a>(&self, picks: &[usize], columns: impl Iterator<Item = &'a mut Column>) {
+        let (values, width) = (self.columns.as_flattened(), self.inputs + self.outputs + 1);
+        let mut places = [0; BLOCK];
+        places.iter_mut().zip(picks).for_each(|(place, row)| *place = row / BLOCK * BLOCK * width + row % BLOCK);
+        for (index, column) in columns.enumerate() {
+            column
+                .iter_mut()
+                .zip(&places[..picks.len()])
+                .for_each(|(slot, place)| *slot = values[place + index * BLOCK]);
+        }
+    }
+
     pub fn u(&self, row: usize, input: usize) -> f64 {
         self.block(row / BLOCK).u[input][row % BLOCK]
     }

@@ -6,9 +6,9 @@ use rand::{RngExt, SeedableRng};
 
 use super::linearised::Linearised;
 use super::*;
-use crate::net::tests::{naive_value, random_net, random_spline_net};
-use crate::net::{Evaluator, Net};
-use crate::partition::{Metric, Partition};
+use crate::net::tests::{gated_nets, naive_value, random_layers, random_net, random_spline_net};
+use crate::net::{Evaluator, Experts, Net};
+use crate::partition::{Activation, Learned, Metric, Partition};
 
 /// 500 rows, which end inside a block, with uneven weights.
 fn rows_of(function: impl Fn(usize, &[f64]) -> f64 + Sync) -> Rows {
@@ -132,5 +132,110 @@ fn the_gradient_in_knots_and_mixing_is_exact() {
         let descent = Linearised::new(&problem(&rows), &solved, &[1.0, 1.0]).unwrap().descent;
         let ratio = (loss(&-&step) - loss(&step)) / (4.0 * (descent.transpose() * &step));
         assert!((ratio - 1.0).abs() < 1e-2, "degree {degree}: {ratio}");
+    }
+}
+
+#[test]
+fn the_projected_gradient_is_exact_for_every_gate() {
+    let rows = rough_rows();
+    for (index, net) in gated_nets().into_iter().enumerate() {
+        let problem = Problem { ridge: vec![1e-9; 2], ..problem(&rows) };
+        let solved = solve(&problem, net).unwrap();
+        let (step, prior) = (small_step(&solved.net, 1e-6), Some(&solved.equations.prior));
+        let loss = |step: &Col<f64>| {
+            linear::solve_with(&problem, moved(&solved.net, step), prior).unwrap().loss.iter().sum::<f64>()
+        };
+        let descent = Linearised::new(&problem, &solved, &[1.0, 1.0]).unwrap().descent;
+        let ratio = (loss(&-&step) - loss(&step)) / (4.0 * (descent.transpose() * &step));
+        assert!((ratio - 1.0).abs() < 1e-3, "net {index}: {ratio}");
+    }
+}
+
+/// Every form that a gradient trainer takes. The cells share the unit frame, as Taylor's basis needs.
+fn forms() -> Vec<Form> {
+    let spline = |mixed| {
+        let Net { partition, polynomials } = random_spline_net(2, 2, mixed, 6);
+        Net { partition: Learned::Spline(partition), polynomials }
+    };
+    let blend = |net: Net<Learned>| {
+        let terms = crate::polynomial::Terms::total_degree(2, &[2, 2]);
+        let unit = |cell: &crate::polynomial::Polynomial| {
+            cell.with_terms(terms.clone()).reframed(&crate::polynomial::Frame::unit(2))
+        };
+        Form::Blend(net.partition, Experts::new(&net.polynomials.iter().map(unit).collect::<Vec<_>>()))
+    };
+    let baselines =
+        [Activation::Relu, Activation::Tanh].map(|activation| Form::Baseline(random_layers(2, 2, activation, false)));
+    gated_nets().into_iter().chain([spline(true), spline(false)]).map(blend).chain(baselines).collect()
+}
+
+fn regression(rows: &Rows, form: Form, basis: Basis, batch_norm: bool) -> Regression<'_> {
+    let settings = Settings { batch_size: 500, basis, batch_norm, crispness: 0.0 };
+    Regression::new(rows, form, settings, Xoshiro256PlusPlus::seed_from_u64(0), &|| Ok(()))
+}
+
+#[test]
+fn every_backward_pass_matches_differences() {
+    let rows = rough_rows();
+    for (index, form) in forms().into_iter().enumerate() {
+        let has_layers = matches!(form, Form::Baseline(_) | Form::Blend(Learned::ResNet(..), _));
+        for (basis, batch_norm, penalised) in [(Basis::Chebyshev, false, false), (Basis::Taylor, has_layers, true)] {
+            let loss_after = |step: &[f64], gradient: &mut [f64]| {
+                let mut learner = regression(&rows, form.clone(), basis, batch_norm);
+                learner.step(&mut step.to_vec());
+                let cells = learner.penalty.0.len();
+                learner.penalty =
+                    ((0..cells).map(|cell| (cell as f64).cos()).collect(), if penalised { 0.3 } else { 0.0 });
+                let mut loss = learner.gradient(0, gradient).unwrap();
+                if let (Form::Blend(partition, _), true) = (learner.snapshot(), penalised) {
+                    let mut weights = crate::kernels::Block::zeros(cells);
+                    for block in (0..rows.blocks()).map(|block| rows.block(block)) {
+                        partition.weights(block.u, &mut weights);
+                        for (weights, price) in weights.iter().zip(&learner.penalty.0) {
+                            let each = weights
+                                .iter()
+                                .zip(block.root_weight)
+                                .map(|(phi, root)| root * root * phi * (price - 0.3 * phi));
+                            loss += each.sum::<f64>() / 1000.0;
+                        }
+                    }
+                }
+                loss
+            };
+            let (own, coefficients) = regression(&rows, form.clone(), basis, batch_norm).sizes();
+            let zeros = vec![0.0; own + coefficients];
+            let mut gradient = zeros.clone();
+            loss_after(&zeros, &mut gradient);
+            for parameter in (0..zeros.len()).step_by(1 + zeros.len() / 60) {
+                let loss = |size: f64| {
+                    let mut step = zeros.clone();
+                    step[parameter] = size;
+                    loss_after(&step, &mut zeros.clone())
+                };
+                let (slope, exact) = ((loss(1e-7) - loss(-1e-7)) / 2e-7, gradient[parameter]);
+                assert!(
+                    (slope - exact).abs() < 1e-5 * (0.1 + exact.abs()),
+                    "form {index}, {basis}, {parameter}: {slope} {exact}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn the_ridge_solve_balances_the_gradient_in_either_basis() {
+    let rows = rough_rows();
+    for (form, basis) in forms().into_iter().take(8).zip([Basis::Taylor, Basis::Chebyshev].into_iter().cycle()) {
+        let mut learner = regression(&rows, form, basis, false);
+        learner.solve(0.1).unwrap();
+        let (own, count) = learner.sizes();
+        let mut gradient = vec![0.0; own + count];
+        learner.gradient(0, &mut gradient).unwrap();
+        // At the minimum, the coefficients are the gradient of the sum of squares over −2λ.
+        let mut step: Vec<f64> =
+            (0..own + count).map(|at| if at < own { 0.0 } else { gradient[at] * 1000.0 / 0.2 }).collect();
+        learner.step(&mut step);
+        let Form::Blend(_, experts) = learner.snapshot() else { unreachable!() };
+        assert!(experts.coefficients.iter().all(|coefficient| coefficient.abs() < 1e-8));
     }
 }

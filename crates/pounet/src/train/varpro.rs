@@ -22,6 +22,13 @@ const HOPELESS: f64 = 0.02;
 /// A step that raises the loss by less than this factor may only have left a curved valley.
 const RECOVERABLE: f64 = 10.0;
 
+/// The least gain that a step must promise, and the least damping.
+#[derive(Clone, Copy)]
+pub(crate) struct Least {
+    pub gain: f64,
+    pub damping: f64,
+}
+
 /// Takes at most `trials` steps, and fewer when they stop paying. Leaves the last damping behind.
 pub(crate) fn descend<P: Partition>(
     problem: &mut Problem<'_>,
@@ -35,13 +42,31 @@ pub(crate) fn descend<P: Partition>(
         && trials > 0
         && solved.loss.iter().zip(&problem.enough).any(|(loss, enough)| loss > enough)
     {
-        // Losses compare only if they come from solves of the same accuracy.
-        problem.precise |= solved.systems.iter().any(|system| system.is_sharpened());
-        let Some((better, gain)) = Position::new(problem, &solved)?.improve(&mut trials, damping)? else { break };
+        let Some((better, gain)) =
+            step(problem, &solved, &mut trials, damping, Least { gain: HOPELESS, damping: 1e-9 })?
+        else {
+            break;
+        };
         slow_steps = if gain < SLOW { slow_steps + 1 } else { 0 };
-        solved = relax(problem, better)?;
+        solved = better;
     }
     Ok(solved)
+}
+
+/// One step and the share of the loss that it gained, unless the trials run out or none promises enough.
+pub(crate) fn step<P: Partition>(
+    problem: &mut Problem<'_>,
+    solved: &Solved<P>,
+    trials: &mut usize,
+    damping: &mut f64,
+    least: Least,
+) -> Watched<Option<(Solved<P>, f64)>> {
+    // Losses compare only if they come from solves of the same accuracy.
+    problem.precise |= solved.systems.iter().any(|system| system.is_sharpened());
+    let Some((better, gain)) = Position::new(problem, solved)?.improve(trials, damping, least)? else {
+        return Ok(None);
+    };
+    Ok(Some((relax(problem, better)?, gain)))
 }
 
 /// A net, with the objective around it: its outputs' losses, each over its present size, plus the
@@ -65,14 +90,14 @@ impl<'a, P: Partition> Position<'a, P> {
     }
 
     /// Raises the damping until a step gains, and returns the net and the gain.
-    fn improve(&self, trials: &mut usize, damping: &mut f64) -> Watched<Option<(Solved<P>, f64)>> {
+    fn improve(&self, trials: &mut usize, damping: &mut f64, least: Least) -> Watched<Option<(Solved<P>, f64)>> {
         let zero = Col::zeros(self.quadratic.descent.nrows());
         let (before, mut growth) = (self.objective(self.solved, &zero), 4.0);
         while *trials > 0 {
             *trials -= 1;
             let mut step = self.damped_step(&self.quadratic, &zero, *damping);
             let predicted = before - self.objective(self.solved, &step) + self.quadratic.gain(&step);
-            if predicted < HOPELESS || predicted.is_nan() {
+            if predicted < least.gain || predicted.is_nan() {
                 break;
             }
             let mut trial = self.after(&step)?;
@@ -85,7 +110,8 @@ impl<'a, P: Partition> Position<'a, P> {
             let gain = before - self.objective(&trial, &step);
             if gain > 0.0 {
                 // Nielsen's rule: the better the quadratic predicted the gain, the less damping.
-                *damping = (*damping * (1.0 - (2.0 * gain / predicted - 1.0).powi(3)).clamp(0.2, 2.0)).max(1e-9);
+                *damping =
+                    (*damping * (1.0 - (2.0 * gain / predicted - 1.0).powi(3)).clamp(0.2, 2.0)).max(least.damping);
                 return Ok(Some((trial, gain)));
             }
             // A damping far below the curvature along the step would give the same step again.

@@ -119,7 +119,7 @@ pub(super) fn fit(table: &Table<'_>, plan: &Plan, listener: &Listener<'_>) -> Wa
         }
         () => StopReason::NoiseFloor,
     });
-    Ok(Fitted { body: Body::Spline(attempt.evaluator), verdict, reason, validation: folds.validation })
+    Ok(Fitted { body: Body::Spline(attempt.evaluator), verdict, reason, validation: folds.validation, history: None })
 }
 
 /// The usual spread of one output's rows about a curve through a few neighbours. It is too high where

@@ -1,0 +1,5 @@
+//! Figures: panels of curves, points and maps, drawn by kuva.
+
+mod figure;
+
+pub use figure::{Panel, Scale, render};
