@@ -1,4 +1,5 @@
-//! What lies between two neighbouring rows that different cells rule.
+//! What lies between two neighbouring rows that different cells rule, in one input. In several, a
+//! boundary passes many rows, and those that are held out show its errors.
 //!
 //! No row can place a boundary within that gap. If the two polynomials cross there, it is a kink, and they
 //! say what the function is on each side of it. If they do not, it is a jump that could be anywhere.
@@ -33,7 +34,7 @@ pub(super) struct Seams {
 impl Seams {
     pub fn find(partition: &impl Partition, experts: &Experts, rows: &Rows, levels: usize) -> Self {
         let mut seams = Self::default();
-        if !partition.sharpens() {
+        if !partition.sharpens() || rows.inputs() > 1 {
             return seams;
         }
         let mut counts = vec![0.0; partition.cells()];
@@ -43,10 +44,8 @@ impl Seams {
         for (row, pair) in rulers(partition, rows, major).windows(2).enumerate().filter(|(_, pair)| pair[0] != pair[1])
         {
             let gap = |row: usize| Gap { rows, row, cells: [&cells[pair[0]], &cells[pair[1]]] };
-            // Only in one input do rows further on lie along the same line.
-            let reach = if rows.inputs() == 1 { REACH } else { 0 };
-            let mut near = row.saturating_sub(reach)..(row + reach + 1).min(rows.len() - 1);
-            match near.find_map(|row| Some((gap(row), gap(row).crossing()?))) {
+            let mut near = row.saturating_sub(REACH)..(row + REACH + 1).min(rows.len() - 1);
+match near.find_map(|row| Some((gap(row), gap(row).crossing()?))) {
                 Some((gap, crossing)) if taken.insert(gap.row) => seams.add_kink(&gap, crossing, levels),
                 None if gap(row).trusted().is_some() => seams.jumps.push(gap(row).difference(0.5)),
                 _ => {}
