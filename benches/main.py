@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import evaluation
+import pdes
 import sampling
 import tables
 import trainers
@@ -24,6 +25,8 @@ def main() -> None:
         "evaluation": evaluation.evaluation,
         "waveforms": waveforms.waveforms,
         "trainers": lambda: trainers.trainers(arguments.threads),
+        "pdes": lambda: pdes.pdes(arguments.threads),
+        "estimates": lambda: pdes.estimates(arguments.threads),
         "approximate": lambda: sampling.approximate(arguments.threads),
         "reliability": lambda: tables.reliability(arguments.threads, arguments.seeds),
     }

@@ -13,6 +13,7 @@ from ._fit import fit
 from ._making import Progress, ToleranceWarning
 from ._model import Extrema, Model, load
 from ._report import History, OutputReport, Report
+from ._solve import solve
 
 __all__ = [
     "Extrema",
@@ -28,4 +29,5 @@ __all__ = [
     "fit",
     "instruction_set",
     "load",
+    "solve",
 ]

@@ -20,6 +20,7 @@ class Model:
     knots: list[list[float]] | None
     cells: int
     diverged: bool
+    trained: bool
     n_params: int
     operations: int
     @staticmethod
@@ -57,6 +58,9 @@ def approximate(
     known: tuple[NDArray[np.float64], NDArray[np.float64]],
     keep: Callable[[NDArray[np.float64], NDArray[np.float64]], None],
     progress: Callable[[float, float, int, int], object] | None,
+) -> Model: ...
+def solve(
+    source: object, options: dict[str, Any], progress: Callable[[float, float, int, int], object] | None
 ) -> Model: ...
 def main(words: list[str]) -> int: ...
 def instruction_set() -> str: ...

@@ -63,7 +63,7 @@ class Model:
         return self._evaluate(_PARTITION, (self.cells,), x, threads)
 
     def inside(self, x: Any) -> Any:
-        """Whether each point is in the domain or in the margin around it."""
+        """Whether each point is in the domain or in the margin around it, and in no cut-out."""
         points, rows = self._points(x)
         inside = self._core.inside(points)
         return inside if rows else bool(inside[0])

@@ -42,7 +42,7 @@ class Report:
     """Whether every output met the tolerance."""
     stop_reason: str
     """tolerance, noise_floor, too_few_rows, max_params, max_calls, fixed_size, epochs, diverged,
-    time_limit or stopped."""
+    rounding, stalled, time_limit or stopped."""
     error: float
     """The scaled RMS error of the worst output."""
     max_error: float
@@ -52,7 +52,8 @@ class Report:
     atol: tuple[float, ...] | None
     norm: str
     validation: str
-    """The errors' source: holdout, given_rows, cross_validation, training_rows, fresh_points or source."""
+    """The errors' source: holdout, given_rows, cross_validation, training_rows, fresh_points,
+    finer_solution or source."""
     rows: int
     dropped_rows: int
     calls: int | None
@@ -71,6 +72,16 @@ class Report:
     """The losses by epoch, if a net of a given size was trained."""
     seconds: float
     _text: str = field(repr=False, compare=False)
+    unknowns: int | None = None
+    """For a PDE, as the next five are: the size of its linear system."""
+    energy: float | None = None
+    fluxes: tuple[float, ...] = ()
+    """For each boundary entry, the integral of ``k ∂u/∂n``, with the normal outward."""
+    flux_errors: tuple[float, ...] = ()
+    zero_mean: bool = False
+    """Whether ``u`` is fixed only up to a constant, which was chosen to make its mean zero."""
+    true_error: float | None = None
+    """The RMS distance from ``exact``, scaled as the tolerance is."""
 
     def __str__(self) -> str:
         return self._text
@@ -84,6 +95,8 @@ def report_of(model: _core.Model) -> Report:
     fields["atol"] = fields["atol"] and tuple(fields["atol"])
     history = fields.get("history")
     fields["history"] = history and History(tuple(history["training"]), tuple(history["validation"]))
+    if solution := fields.pop("solution", None):
+        fields |= solution | {name: tuple(solution[name]) for name in ("fluxes", "flux_errors")}
     breaks = fields.pop("breaks")
     for name, kinds in [("breaks", ("smooth", "kink", "jump")), ("kinks", ("kink",)), ("jumps", ("jump",))]:
         fields[name] = tuple(at["x"] for at in breaks if at["continuity"] in kinds)

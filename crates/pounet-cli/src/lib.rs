@@ -10,7 +10,7 @@ use std::io::{self, Write};
 
 use clap::{Parser, Subcommand};
 
-use commands::{Outcome, approximate, check, eval, fit, info, integrate};
+use commands::{Outcome, approximate, check, eval, fit, info, integrate, solve};
 
 const BAD_INPUT: u8 = 2;
 const MISSED_TOLERANCE: u8 = 3;
@@ -40,6 +40,8 @@ enum Command {
     Fit(Box<fit::Arguments>),
     /// Approximate a formula on a box, to a tolerance
     Approximate(Box<approximate::Arguments>),
+    /// Solve a PDE from a problem file, to a tolerance
+    Solve(Box<solve::Arguments>),
     /// Evaluate a model at the rows of a table, as CSV
     Eval(eval::Arguments),
     /// Measure a model's errors on a table, and list the worst rows
@@ -69,6 +71,7 @@ pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Eval(arguments) => eval::run(&arguments, &mut stdout),
         Command::Check(arguments) => check::run(&arguments, &mut stdout),
         Command::Reproduce(arguments) => reproduce::run(&arguments, &mut stdout).map(|()| Outcome::Done),
+        Command::Solve(arguments) => solve::run(&arguments, &mut stdout),
         Command::Info(arguments) => info::run(&arguments, &mut stdout),
     };
     match outcome.and_then(|outcome| Ok(stdout.flush().map(|()| outcome)?)) {

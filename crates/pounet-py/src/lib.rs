@@ -4,6 +4,7 @@ mod approximate;
 mod fit;
 mod model;
 mod recipe;
+mod solve;
 mod supervise;
 
 use std::ffi::OsString;
@@ -42,6 +43,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<model::Model>()?;
     module.add_function(wrap_pyfunction!(fit::fit, module)?)?;
     module.add_function(wrap_pyfunction!(approximate::approximate, module)?)?;
+    module.add_function(wrap_pyfunction!(solve::solve, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)?;
     module.add_function(wrap_pyfunction!(instruction_set, module)?)
 }

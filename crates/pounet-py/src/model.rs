@@ -67,6 +67,11 @@ impl Model {
     }
 
     #[getter]
+    fn trained(&self) -> bool {
+        self.0.report().history.is_some()
+    }
+
+    #[getter]
     fn input_names(&self) -> Vec<&str> {
         self.0.input_names()
     }

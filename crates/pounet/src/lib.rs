@@ -2,7 +2,7 @@
 //!
 //! Give [`fit`] a table and an accuracy. It chooses the size of the model, measures its error on
 //! rows that it did not train on, and returns a [`Model`] that evaluates, differentiates and integrates.
-//! [`approximate`] does the same for a function, and chooses where to sample it.
+//! [`approximate`] does the same for a function, and chooses where to sample it, and [`solve`] for a PDE.
 //!
 //! ```
 //! use pounet::{Data, FitOptions};
@@ -36,6 +36,7 @@ mod polynomial;
 mod report;
 mod threads;
 mod train;
+mod variational;
 
 pub use approximate::{
     ApproximateOptions, Batch, BatchFunction, FunctionError, Samples, approximate, approximate_batches,
@@ -51,5 +52,8 @@ pub use model::{Check, Model, Outside, WorstRow, write_atomically};
 pub use net::Quantity;
 pub use partition::{Activation, Gate, Metric, PartitionKind};
 pub use piecewise::Continuity;
-pub use report::{Break, History, Norm, OutputReport, Report, StopReason, Validation};
+pub use report::{Break, History, Norm, OutputReport, Report, Solution, StopReason, Validation};
 pub use train::{Basis, Control, Progress};
+pub use variational::{
+    Boundary, Bounds, Condition, Field, FieldFunction, Problem, SolveOptions, solve, solve_with_progress,
+};

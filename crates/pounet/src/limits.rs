@@ -20,6 +20,12 @@ pub const MAX_NETWORK_PARAMS: usize = 10_000_000;
 pub const MAX_EPOCHS: usize = 10_000_000;
 /// Rows of a batch times the hidden units, under batch normalisation, which holds them all at once.
 pub const MAX_NORMALISED: usize = 1 << 28;
+/// Bytes of a problem file.
+pub const MAX_PROBLEM_BYTES: usize = 1 << 20;
+/// Cut-outs and boundary boxes of one problem.
+pub const MAX_BOXES: usize = 1000;
+/// Cells into which the coordinates that a problem names cut its box.
+pub const MAX_GEOMETRY_CELLS: usize = 100_000;
 /// Threads that one call may ask for.
 pub const MAX_THREADS: usize = 1024;
 /// Bytes of one model file.

@@ -24,6 +24,10 @@ pub enum StopReason {
     MaxCalls,
     /// The given cells or degree allow no better model.
     FixedSize,
+    /// Finer meshes did no better, and what is left is rounding.
+    Rounding,
+    /// Finer meshes did no better.
+    Stalled,
     /// Every epoch has run.
     Epochs,
     /// The loss grew without bound, and the model is the best from before.
@@ -41,9 +45,11 @@ impl fmt::Display for StopReason {
             Self::Tolerance => "the tolerance was met",
             Self::NoiseFloor => "larger models did no better, and what is left looks like noise",
             Self::TooFewRows => "the rows support no better model; more rows would help",
-            Self::MaxParams => "the model reached max_params",
+            Self::MaxParams => "the model reached its largest allowed size",
             Self::MaxCalls => "the budget of calls ran out",
             Self::FixedSize => "the given cells or degree allow no better model",
+            Self::Rounding => "what is left is rounding",
+            Self::Stalled => "finer meshes did no better; the solution may not exist, or not be square integrable",
             Self::Epochs => "every epoch has run",
             Self::Diverged => "training diverged, so this is the best model from before; lower learning_rate",
             Self::TimeLimit => "the time limit passed",
@@ -67,6 +73,8 @@ pub enum Validation {
     TrainingRows,
     /// Points at which the function was evaluated after the model was made.
     FreshPoints,
+    /// No rows: the solution of a PDE is compared with a more accurate one.
+    FinerSolution,
     /// None: this model is a derivative or an antiderivative, and the errors are those of its source.
     Source,
 }
@@ -78,6 +86,7 @@ impl fmt::Display for Validation {
             Self::Holdout => "held-out rows",
             Self::GivenRows => "the validation rows",
             Self::CrossValidation => "cross-validation",
+            Self::FinerSolution => "comparison with a finer solution",
             Self::FreshPoints => "fresh points",
             Self::Source => "the model that this one was derived from",
             Self::TrainingRows => "the training rows (not validated)",
@@ -98,7 +107,7 @@ choice! {
 }
 
 /// The losses of a training run, epoch by epoch. Each is a mean over the outputs of the mean squared error
-/// over the variance.
+/// over the variance, or for a PDE its energy.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct History {
@@ -151,6 +160,38 @@ pub struct Break {
     pub continuity: Continuity,
 }
 
+/// What is known of the solution of a PDE.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Solution {
+    /// The size of its linear system.
+    pub unknowns: usize,
+    /// `∫ ½ k|∇u|² + ½ c u² − f u`, with the terms of the Neumann and Robin entries, and any penalty.
+    pub energy: f64,
+    /// For each boundary entry, the integral of `k ∂u/∂n`, with the normal outward.
+    pub fluxes: Vec<f64>,
+    /// How far each is from that of a less, or for a trained net more, accurate solution.
+    pub flux_errors: Vec<f64>,
+    /// Whether the problem fixes `u` only up to a constant, which was chosen to make its mean zero.
+    pub zero_mean: bool,
+    /// If the exact solution was given, the RMS distance from it, scaled as the tolerance is.
+    pub true_error: Option<f64>,
+}
+
+impl fmt::Display for Solution {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.true_error.iter().try_for_each(|error| writeln!(formatter, "true error: {error:.2e}"))?;
+        write!(formatter, "energy: {:.9e}", self.energy)?;
+        for ((entry, flux), error) in (1..).zip(&self.fluxes).zip(&self.flux_errors) {
+            write!(formatter, "\nflux k ∂u/∂n through boundary {entry}: {flux:.9e} ± {error:.0e}")?;
+        }
+        if self.zero_mean {
+            write!(formatter, "\nnothing fixes the level of u, so it is given zero mean")?;
+        }
+        Ok(())
+    }
+}
+
 /// Kinks or jumps that a report spells out.
 const LISTED_BREAKS: usize = 12;
 
@@ -197,6 +238,9 @@ pub struct Report {
     /// The losses by epoch, if a net of a given size was trained.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub history: Option<History>,
+    /// What else is known, if the model solves a PDE.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub solution: Option<Solution>,
     /// Wall time of the fit.
     pub seconds: f64,
 }
@@ -211,9 +255,10 @@ impl fmt::Display for Report {
             "{n_params} parameters, {cells} {}, degree up to {degree}, ",
             if *cells == 1 { "cell" } else { "cells" }
         )?;
-        match self.calls {
-            Some(calls) => write!(formatter, "from {calls} calls in {seconds:.2} s")?,
-            None => write!(formatter, "from {rows} rows in {seconds:.2} s")?,
+        match (self.calls, &self.solution) {
+            (_, Some(solution)) => write!(formatter, "from {} unknowns in {seconds:.3} s", solution.unknowns)?,
+            (Some(calls), _) => write!(formatter, "from {calls} calls in {seconds:.2} s")?,
+            _ => write!(formatter, "from {rows} rows in {seconds:.2} s")?,
         }
         if let Some(history) = &self.history {
             write!(formatter, " and {} epochs", history.training.len())?;
@@ -234,6 +279,6 @@ impl fmt::Display for Report {
         for output in &self.outputs {
             write!(formatter, "\n  {output}")?;
         }
-        Ok(())
+        self.solution.iter().try_for_each(|solution| write!(formatter, "\n{solution}"))
     }
 }

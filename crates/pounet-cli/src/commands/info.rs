@@ -44,5 +44,8 @@ pub(super) fn as_json(model: &Model) -> Value {
     description["breaks"] = json!(model.report().breaks);
     description["metric"] = json!(model.metric());
     description["outside"] = json!(model.outside());
+    for (name, value) in json!(model.report().solution).as_object().into_iter().flatten() {
+        description[name] = value.clone();
+    }
     description
 }

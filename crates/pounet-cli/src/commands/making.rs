@@ -18,7 +18,7 @@ pub struct Making {
     #[arg(long)]
     json: bool,
 
-    /// The error to reach, over each output's standard deviation [default: 1e-6 to fit, 1e-10 to approximate]
+    /// The error to reach, over each output's standard deviation [default: 1e-6, or 1e-10 to approximate]
     #[arg(long, allow_hyphen_values = true, help_heading = "Accuracy")]
     pub tol: Option<f64>,
     /// The error to reach in the outputs' units: give it once, or once for each output
@@ -74,10 +74,11 @@ impl Making {
         if report.stop_reason == StopReason::Diverged {
             eprintln!("warning: {}", report.stop_reason);
         }
-        if report.converged || (self.tol.is_none() && self.atol.is_empty()) {
-            return Ok(Outcome::Done);
+        // A table may not support the default tolerance, but a PDE that misses it has run into something.
+        let given = self.tol.is_some() || !self.atol.is_empty();
+        if !report.converged && (given || report.solution.is_some() && report.history.is_none()) {
+            eprintln!("warning: the tolerance was missed: {}", report.stop_reason);
         }
-        eprintln!("warning: the tolerance was missed: {}", report.stop_reason);
-        Ok(Outcome::MissedTolerance)
+        Ok(if report.converged || !given { Outcome::Done } else { Outcome::MissedTolerance })
     }
 }

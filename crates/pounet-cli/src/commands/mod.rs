@@ -9,6 +9,7 @@ pub mod integrate;
 mod making;
 mod progress;
 mod recipe;
+pub mod solve;
 
 use std::path::Path;
 

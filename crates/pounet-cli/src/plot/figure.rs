@@ -1,10 +1,12 @@
 //! A grid of panels, as SVG.
 
-use kuva::prelude::{Figure, Layout, LegendPosition, LinePlot, Plot, ScatterPlot, SvgBackend, TickFormat};
+use anyhow::Result;
+use kuva::prelude::{Figure, Heatmap, Layout, LegendPosition, LinePlot, Plot, ScatterPlot, SvgBackend, TickFormat};
 
 /// Okabe and Ito's colours, which stay apart under colour blindness, and two more.
 const COLOURS: [&str; 9] =
     ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#882255", "#999999"];
+const PIXELS: usize = 80;
 const PANEL: (f64, f64) = (560.0, 380.0);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,6 +27,22 @@ pub struct Panel {
 impl Panel {
     pub fn new(title: &str, x: &str, y: &str, scale: Scale) -> Self {
         Self { title: literal(title), labels: [literal(x), literal(y)], scale, plots: Vec::new(), colours: 0 }
+    }
+
+    /// A function of two inputs, in colour. `values` takes rows of points, and gives NaN for a blank.
+    pub fn map(
+        title: &str,
+        [x, y]: [&str; 2],
+        ranges: [(f64, f64); 2],
+        values: &dyn Fn(&[f64]) -> Result<Vec<f64>>,
+    ) -> Result<Self> {
+        let at = |(low, high): (f64, f64), pixel: usize| low + (high - low) * (pixel as f64 + 0.5) / PIXELS as f64;
+        let points: Vec<f64> = (0..PIXELS * PIXELS)
+            .flat_map(|pixel| [at(ranges[0], pixel % PIXELS), at(ranges[1], pixel / PIXELS)])
+            .collect();
+        let map = Heatmap::new().with_data(values(&points)?.chunks(PIXELS).map(<[f64]>::to_vec)).with_cell_size(1.0);
+        let map = map.with_x_range(ranges[0].0, ranges[0].1).with_y_range(ranges[1].0, ranges[1].1);
+        Ok(Self { plots: vec![map.into()], ..Self::new(title, x, y, Scale::Linear) })
     }
 
     /// A line in the next colour. With no name, it is not in the legend.

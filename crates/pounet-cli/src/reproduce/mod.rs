@@ -3,6 +3,7 @@
 mod bench;
 mod splines;
 mod study;
+mod variational;
 mod waveforms;
 
 use std::io::Write;
@@ -18,6 +19,8 @@ enum Experiment {
     Waveforms,
     /// The regression problems of Actor, Huang and Trask, with their rates
     Splines,
+    /// Their variational problems, beside the default solver
+    Variational,
 }
 
 #[derive(clap::Args)]
@@ -43,6 +46,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<()> {
     let (name, epochs, experiment): (_, _, fn(&mut Study) -> Result<()>) = match arguments.experiment {
         Experiment::Waveforms => ("waveforms", 2000, waveforms::run),
+        Experiment::Variational => ("variational", 2000, variational::run),
         Experiment::Splines => ("splines", 1000, splines::run),
     };
     let folder = arguments.output.clone().unwrap_or_else(|| format!("pounet-{name}").into());

@@ -45,6 +45,16 @@ impl Model {
         require!(powers.len() == self.n_inputs(), "there are {} powers for {} inputs", powers.len(), self.n_inputs());
         require!(powers.iter().all(|&power| power <= MAX_DEGREE), "a power may be at most {MAX_DEGREE}");
         let (bounds, sign) = self.ordered(bounds)?;
+        let mut sum = Integral { values: vec![0.0; self.n_outputs()], errors: vec![0.0; self.n_outputs()] };
+        for part in self.parts(&bounds) {
+            let Integral { values, errors } = self.moment_over(powers, part)?;
+            sum.values.iter_mut().zip(values).for_each(|(sum, value)| *sum += sign * value);
+            sum.errors.iter_mut().zip(errors).for_each(|(sum, error)| *sum += error);
+        }
+        Ok(sum)
+    }
+
+    fn moment_over(&self, powers: &[usize], bounds: Vec<(f64, f64)>) -> Result<Integral> {
         let scaled: Vec<_> = self
             .inputs
             .iter()
@@ -70,7 +80,7 @@ impl Model {
                 values
             }
         };
-        Ok(Integral { values: values.iter().map(|value| sign * value).collect(), errors })
+        Ok(Integral { values, errors })
     }
 
     /// Turns the net's moments into the model's.
@@ -100,7 +110,9 @@ impl Model {
             let breaks = models.iter().flat_map(|(model, spline)| {
                 spline.axes[input].breaks.iter().map(move |&u| model.inputs[input].unscaled(u))
             });
-            let mut cuts: Vec<f64> = breaks.filter(|&x| low < x && x < high).chain([low, high]).collect();
+            let walls =
+                models.iter().flat_map(|(model, _)| model.solids()).flat_map(|solid| <[f64; 2]>::from(solid[input]));
+            let mut cuts: Vec<f64> = breaks.chain(walls).filter(|&x| low < x && x < high).chain([low, high]).collect();
             cuts.sort_by(f64::total_cmp);
             cuts.dedup();
             (cuts, gauss(models.iter().map(|(_, spline)| spline.values[0].orders()[input]).sum::<usize>().div_ceil(2)))
@@ -113,12 +125,11 @@ impl Model {
             while weights.len() < BATCH
                 && let Some(place) = boxes.next()
             {
-                tensor_rule(
-                    &rules,
-                    &cuts.iter().zip(place).map(|(cuts, piece)| (cuts[piece], cuts[piece + 1])).collect::<Vec<_>>(),
-                    &mut x,
-                    &mut weights,
-                );
+                let bounds: Vec<_> =
+                    cuts.iter().zip(place).map(|(cuts, piece)| (cuts[piece], cuts[piece + 1])).collect();
+                if !self.parts(&bounds).is_empty() && !other.parts(&bounds).is_empty() {
+                    tensor_rule(&rules, &bounds, &mut x, &mut weights);
+                }
             }
             for &quantity in &[Quantity::Value, Quantity::Gradient][..if kind == InnerProduct::H1 { 2 } else { 1 }] {
                 let (u, v, width) =

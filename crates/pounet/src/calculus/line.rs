@@ -168,6 +168,7 @@ impl Model {
 
     fn chain(&self, purpose: &str) -> Result<Chain> {
         require!(self.n_inputs() == 1, "{purpose} needs a model of one input, and this one has {}", self.n_inputs());
+        require!(self.solids().is_empty(), "{purpose} needs a domain with nothing cut out");
         Ok(self.spline(purpose)?.chain())
     }
 
@@ -176,7 +177,7 @@ impl Model {
             chain.is_finite() && outputs.iter().all(|output| output.scale.is_normal()),
             "the result is beyond the range of floating point"
         );
-        let report = Report { validation: Validation::Source, ..self.report().clone() };
+        let report = Report { validation: Validation::Source, solution: None, ..self.report().clone() };
         Ok(Self::new(
             self.inputs.clone(),
             outputs,

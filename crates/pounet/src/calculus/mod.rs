@@ -6,3 +6,4 @@ mod quadrature;
 
 pub use integrals::{InnerProduct, Integral};
 pub use line::{Extremum, PowerSeries};
+pub(crate) use quadrature::{Rule, gauss};

@@ -14,11 +14,11 @@ const BUDGET: usize = 1 << 23;
 const SHIFTS: usize = 16;
 
 /// Nodes on [−1, 1] with their weights.
-pub(super) type Rule = Vec<(f64, f64)>;
+pub(crate) type Rule = Vec<(f64, f64)>;
 type Bounds = Vec<(f64, f64)>;
 
 /// Gauss–Legendre: nodes from the eigenvalues of the Jacobi matrix, polished by Newton's method.
-pub(super) fn gauss(points: usize) -> Rule {
+pub(crate) fn gauss(points: usize) -> Rule {
     let jacobi =
         Mat::from_fn(
             points,

@@ -185,7 +185,7 @@ impl FitOptions {
     }
 
     /// The relative tolerance in force.
-    pub(super) fn relative_tol(&self) -> Option<f64> {
+    pub(crate) fn relative_tol(&self) -> Option<f64> {
         self.tol.or(self.atol.is_none().then_some(DEFAULT_TOL))
     }
 

@@ -18,7 +18,6 @@ use crate::error::{Result, require};
 use crate::limits::{MAX_DEGREE, MAX_TABLE, MAX_UNKNOWNS};
 use crate::net::{Body, Net, SplineForm};
 use crate::partition::{KnotVector, Spline};
-use crate::piecewise::places;
 use crate::polynomial::{Frame, Polynomial, Terms};
 use crate::report::StopReason;
 use crate::train::{GoOn, INITIAL_DAMPING, Influence, Problem, Rows, Watched, descend, settle};
@@ -27,8 +26,6 @@ const STEPS: usize = 40;
 const ROWS_PER_UNKNOWN: usize = 24;
 /// Larger sizes in a row that may fail to validate better.
 const PATIENCE: usize = 3;
-/// The share of a B-spline that starts in the cell around it.
-const OWN_SHARE: f64 = 0.95;
 
 #[derive(Clone, Copy)]
 struct Size {
@@ -299,21 +296,11 @@ impl<'a> SplinePlan<'a> {
             KnotVector([low].into_iter().chain((1..size.intervals).map(knot)).chain([high]).collect())
         };
         let knots = self.given.clone().unwrap_or_else(|| (0..rows.inputs()).map(spread).collect());
-        let splines: Vec<Vec<usize>> =
-            places(knots.iter().map(|knots| knots.splines(self.spline_degree)).collect()).collect();
-        let mut members = Vec::new();
-        share_out(
-            &mut (0..splines.len()).collect::<Vec<_>>(),
-            &splines,
-            self.plan.cells.unwrap_or(splines.len()),
-            &mut members,
-        );
-        members.sort();
-
+        let (partition, members) = Spline::evenly_merged(self.spline_degree, knots, self.free_knots(), self.plan.cells);
         let terms = Terms::total_degree(size.degree, &self.plan.caps);
-        let polynomial = |members: &Vec<usize>| {
+        let polynomial = |members: &Vec<Vec<usize>>| {
             let range = |(input, knots): (usize, &KnotVector)| {
-                let supports = members.iter().map(|&spline| knots.support(splines[spline][input], self.spline_degree));
+                let supports = members.iter().map(|place| knots.support(place[input], self.spline_degree));
                 let (low, high) = supports
                     .fold((f64::MAX, f64::MIN), |(low, high), support| (support.0.min(low), support.1.max(high)));
                 // A cell that training can move must be able to go anywhere.
@@ -321,23 +308,10 @@ impl<'a> SplinePlan<'a> {
                     if self.plan.cells.is_some() && size.degree > 3 { self.plan.domain[input] } else { (low, high) };
                 (0.5 * (low + high), 0.5 * (high - low))
             };
-            let (center, radius) = knots.iter().enumerate().map(range).unzip();
+            let (center, radius) = partition.knots.iter().enumerate().map(range).unzip();
             Polynomial::zero(Frame { center, radius }, terms.clone(), rows.outputs())
         };
-        let polynomials = members.iter().map(polynomial).collect();
-        let row = |spline: usize| {
-            members
-                .iter()
-                .map(|own| {
-                    (1.0 - OWN_SHARE) / members.len() as f64 + if own.contains(&spline) { OWN_SHARE } else { 0.0 }
-                })
-                .collect()
-        };
-        let mixing = self.plan.cells.map(|_| (0..splines.len()).map(row).collect());
-        Net {
-            partition: Spline { degree: self.spline_degree, knots, free_knots: self.free_knots(), mixing },
-            polynomials,
-        }
+        Net { polynomials: members.iter().map(polynomial).collect(), partition }
     }
 }
 
@@ -347,19 +321,4 @@ fn distinct_values(rows: &Rows, input: usize, (low, high): (f64, f64)) -> Vec<f6
     values.sort_unstable_by(f64::total_cmp);
     values.dedup();
     values
-}
-
-/// Shares B-splines among so many cells, by halving along the input where they spread most.
-fn share_out(chosen: &mut [usize], places: &[Vec<usize>], cells: usize, members: &mut Vec<Vec<usize>>) {
-    if cells == 1 {
-        return members.push(chosen.to_vec());
-    }
-    let along = |input: usize| chosen.iter().map(move |&spline| places[spline][input]);
-    let widest = (0..places[0].len())
-        .max_by_key(|&input| along(input).max().unwrap_or(0) - along(input).min().unwrap_or(0))
-        .unwrap_or(0);
-    chosen.sort_by_key(|&spline| places[spline][widest]);
-    let (left, right) = chosen.split_at_mut(chosen.len() * (cells / 2) / cells);
-    share_out(left, places, cells / 2, members);
-    share_out(right, places, cells - cells / 2, members);
 }

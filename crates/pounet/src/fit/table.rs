@@ -281,9 +281,11 @@ fn describe_input(
     }
     let (low, high) = if scaling == Scaling::Data { (low, high) } else { domain };
     let (center, radius) = (0.5 * (low + high), if low < high { 0.5 * (high - low) } else { 1.0 });
-    let (center, radius) =
-        if scaling == Scaling::Exact { (0.0, f64::from_bits(radius.to_bits() & !0 << 52)) } else { (center, radius) };
-    let input = Input { name, domain, reach, center, radius };
+    let input = if scaling == Scaling::Exact {
+        Input { reach, ..Input::exact(name, domain) }
+    } else {
+        Input { name, domain, reach, center, radius }
+    };
     let dividers = dividers.into_iter().map(|x| input.scaled(x)).collect();
     Ok((input, values.len(), dividers))
 }

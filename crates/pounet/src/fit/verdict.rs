@@ -147,6 +147,7 @@ impl Fitted {
             degree,
             breaks: Vec::new(),
             history,
+            solution: None,
             seconds: started.elapsed().as_secs_f64(),
         };
         Ok(Model::new(origin.inputs, origin.outputs, origin.output_axis, options.outside, body, report))

@@ -7,23 +7,29 @@ use std::f64::consts::{E, PI, TAU};
 pub(super) enum Operation {
     One(fn(f64) -> f64),
     Two(fn(f64, f64) -> f64),
+    /// As `Two`, on whole columns, for arithmetic that costs less than a call.
+    Columns(fn(&mut [f64], &[f64])),
     /// `if(condition, then, else)`.
     Choice,
 }
 
-use Operation::{Choice, One, Two};
+use Operation::{Choice, Columns, One, Two};
 
 impl Operation {
     pub fn arity(self) -> usize {
         match self {
             One(_) => 1,
-            Two(_) => 2,
+            Two(_) | Columns(_) => 2,
             Choice => 3,
         }
     }
 }
 
 pub(super) const CONSTANTS: [(&str, f64); 3] = [("pi", PI), ("tau", TAU), ("e", E)];
+
+/// The words whose results can jump. `abs` can, as in `abs(x)/x`.
+pub(super) const JUMPY: [&str; 13] =
+    ["abs", "sign", "floor", "ceil", "round", "atan2", "arctan2", "mod", "if", "where", "and", "or", "not"];
 
 pub(super) const FUNCTIONS: &[(&str, Operation)] = &[
     ("abs", One(f64::abs)),

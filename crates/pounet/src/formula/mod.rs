@@ -21,6 +21,7 @@ enum Step {
 pub struct Formula {
     variables: usize,
     steps: Vec<Step>,
+    may_jump: bool,
 }
 
 impl Formula {
@@ -36,7 +37,18 @@ impl Formula {
                 name.chars().all(parse::is_in_name) && name.starts_with(|letter: char| !letter.is_ascii_digit());
             require!(usable, "{name:?} cannot be a variable; use letters, digits and _, and start with a letter");
         }
-        Ok(Self { variables: variables.len(), steps: parse::parse(text, variables)? })
+        let may_jump = text.contains(['<', '>', '=', '!', '%', '&', '|'])
+            || text.split(|letter| !parse::is_in_name(letter)).any(|word| functions::JUMPY.contains(&word));
+        Ok(Self { variables: variables.len(), steps: parse::parse(text, variables)?, may_jump })
+    }
+
+    pub(crate) fn is_constant(&self) -> bool {
+        !self.steps.iter().any(|step| matches!(step, Step::Variable(_)))
+    }
+
+    /// Whether it holds an operation that is not continuous.
+    pub(crate) fn may_jump(&self) -> bool {
+        self.may_jump
     }
 
     /// The value at each row of `x`, which holds one number for each variable. With no variables there is one value.
@@ -69,13 +81,18 @@ impl Formula {
 fn apply(operation: Operation, stack: &mut Vec<Column>, rows: usize) {
     let base = stack.len() - operation.arity();
     let (first, rest) = stack[base..].split_at_mut(1);
-    for (row, value) in first[0][..rows].iter_mut().enumerate() {
-        *value = match operation {
-            Operation::One(function) => function(*value),
-            Operation::Two(function) => function(*value, rest[0][row]),
-            Operation::Choice if value.is_nan() => f64::NAN,
-            Operation::Choice => rest[usize::from(*value == 0.0)][row],
-        };
+    let values = &mut first[0][..rows];
+    match operation {
+        Operation::One(function) => values.iter_mut().for_each(|value| *value = function(*value)),
+        Operation::Two(function) => {
+            values.iter_mut().zip(&rest[0]).for_each(|(value, other)| *value = function(*value, *other))
+        }
+        Operation::Columns(function) => function(values, &rest[0]),
+        Operation::Choice => values
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, value)| !value.is_nan())
+            .for_each(|(row, value)| *value = rest[usize::from(*value == 0.0)][row]),
     }
     stack.truncate(base + 1);
 }

@@ -1,7 +1,7 @@
 //! A Pratt parser from text to steps for a stack machine.
 
 use super::Step;
-use super::functions::Operation::{self, One, Two};
+use super::functions::Operation::{self, Columns, One, Two};
 use super::functions::{CONSTANTS, FUNCTIONS, modulo, truth};
 use crate::error::{Error, Result};
 use crate::limits::MAX_FORMULA_NESTING;
@@ -29,12 +29,15 @@ fn infix(token: &str) -> Option<(u8, Operation)> {
         ">=" => (COMPARISON, Two(|a, b| truth(a >= b, a, b))),
         "==" => (COMPARISON, Two(|a, b| truth(a == b, a, b))),
         "!=" => (COMPARISON, Two(|a, b| truth(a != b, a, b))),
-        "+" => (SUM, Two(|a, b| a + b)),
-        "-" | "−" => (SUM, Two(|a, b| a - b)),
-        "*" => (PRODUCT, Two(|a, b| a * b)),
-        "/" => (PRODUCT, Two(|a, b| a / b)),
+        "+" => (SUM, Columns(|a, b| a.iter_mut().zip(b).for_each(|(a, b)| *a += b))),
+        "-" | "−" => (SUM, Columns(|a, b| a.iter_mut().zip(b).for_each(|(a, b)| *a -= b))),
+        "*" => (PRODUCT, Columns(|a, b| a.iter_mut().zip(b).for_each(|(a, b)| *a *= b))),
+        "/" => (PRODUCT, Columns(|a, b| a.iter_mut().zip(b).for_each(|(a, b)| *a /= b))),
         "%" => (PRODUCT, Two(modulo)),
-        "^" | "**" => (POWER, Two(|a, b| if b == 2.0 { a * a } else { a.powf(b) })),
+        "^" | "**" => (
+            POWER,
+            Columns(|a, b| a.iter_mut().zip(b).for_each(|(a, &b)| *a = if b == 2.0 { *a * *a } else { a.powf(b) })),
+        ),
         _ => return None,
     })
 }

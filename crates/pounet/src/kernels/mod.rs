@@ -5,6 +5,7 @@ pub(crate) mod dense;
 pub(crate) mod gathered;
 mod lanes;
 pub(crate) mod series;
+pub(crate) mod tensor;
 
 use std::sync::LazyLock;
 

@@ -17,6 +17,12 @@ pub(crate) struct Input {
 }
 
 impl Input {
+    /// An input with no margin, scaled by a power of two alone, which keeps every digit of a break.
+    pub fn exact(name: String, domain: (f64, f64)) -> Self {
+        let radius = if domain.0 < domain.1 { 0.5 * (domain.1 - domain.0) } else { 1.0 };
+        Self { name, domain, reach: domain, center: 0.0, radius: f64::from_bits(radius.to_bits() & !0 << 52) }
+    }
+
     /// The nearest value within reach. NaN gives the lower end.
     #[inline(always)]
     pub fn nearest(&self, x: f64) -> f64 {

@@ -120,11 +120,6 @@ impl Model {
         Ok(x.len() / self.n_inputs())
     }
 
-    #[inline]
-    pub(super) fn holds(&self, point: &[f64]) -> bool {
-        self.inputs.iter().zip(point).all(|(input, &x)| input.holds(x))
-    }
-
     /// Evaluates each row at the nearest point within reach, and says whether all were within it.
     pub(super) fn at_nearest(&self, quantity: Quantity, x: &[f64], out: &mut [f64]) -> bool {
         let (inputs, width) = (self.n_inputs(), self.width(quantity));
@@ -145,7 +140,7 @@ impl Model {
             pending = out;
             true
         });
-        all_inside
+        all_inside && (self.solids.is_empty() || x.chunks_exact(inputs).all(|point| self.is_plain(point)))
     }
 
     #[inline(always)]
@@ -155,7 +150,7 @@ impl Model {
             let (scale, offset) = self.unit(quantity, index);
             *value = *value * scale + offset;
         }
-        self.holds(x)
+        self.is_plain(x)
     }
 
     /// The scale and offset that take one of a row's results to the user's units.

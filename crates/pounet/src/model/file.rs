@@ -31,6 +31,8 @@ struct Stored {
     outputs: Vec<Output>,
     output_axis: bool,
     outside: Outside,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    solids: Vec<Vec<(f64, f64)>>,
     report: Report,
     net: StoredNet,
 }
@@ -45,6 +47,7 @@ impl Model {
             outputs: self.outputs.clone(),
             output_axis: self.output_axis,
             outside: self.outside,
+            solids: self.solids.clone(),
             report: self.report.clone(),
             net: StoredNet::of(&self.body),
         };
@@ -85,7 +88,7 @@ fn parse(text: &str) -> Result<Model> {
         "it has format version {version}, which is newer than this release reads ({VERSION}); upgrade pounet"
     );
     require!(version > 0, "there is no format version {version}");
-    let Stored { inputs, outputs, output_axis, outside, report, net, .. } =
+    let Stored { inputs, outputs, output_axis, outside, solids, report, net, .. } =
         serde_json::from_str(text).map_err(malformed)?;
     check_columns(&inputs, &outputs)?;
     require!(
@@ -96,7 +99,15 @@ fn parse(text: &str) -> Result<Model> {
     );
 
     let body = net.checked(inputs.len(), outputs.len())?;
-    Ok(Model::new(inputs, outputs, output_axis, outside, body, report))
+    let fits = |solid: &Vec<(f64, f64)>| {
+        solid.len() == inputs.len()
+            && solid
+                .iter()
+                .zip(&inputs)
+                .all(|(&(low, high), input)| low < high && input.holds(low) && input.holds(high))
+    };
+    require!(solids.iter().all(fits), "one of its solids is not a box within its domain");
+    Ok(Model::new(inputs, outputs, output_axis, outside, body, report).with_solids(solids))
 }
 
 fn check_columns(inputs: &[Input], outputs: &[Output]) -> Result<()> {

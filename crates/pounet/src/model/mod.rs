@@ -5,6 +5,7 @@ mod columns;
 mod evaluate;
 mod file;
 mod outside;
+mod solids;
 mod stored;
 
 use crate::net::{Body, Logits};
@@ -27,7 +28,8 @@ pub struct Model {
     output_axis: bool,
     outside: Outside,
     pub(crate) body: Body,
-    report: Report,
+    pub(crate) report: Report,
+    solids: Vec<Vec<(f64, f64)>>,
 }
 
 impl Model {
@@ -45,7 +47,15 @@ impl Model {
         (report.n_params, report.cells, report.degree) = body.size();
         report.breaks =
             body.breaks().into_iter().map(|(u, continuity)| Break { x: inputs[0].unscaled(u), continuity }).collect();
-        Self { output_axis: output_axis || outputs.len() > 1, inputs, outputs, outside, body, report }
+        Self {
+            output_axis: output_axis || outputs.len() > 1,
+            inputs,
+            outputs,
+            outside,
+            body,
+            report,
+            solids: Vec::new(),
+        }
     }
 
     /// How many inputs there are.

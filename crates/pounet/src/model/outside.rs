@@ -3,12 +3,10 @@
 use serde::Deserialize;
 
 use super::Model;
+use super::solids::Small;
 use crate::choice::choice;
 use crate::error::{Error, Result};
 use crate::net::Quantity;
-
-/// Numbers of one point, held on the stack.
-type Small<T> = smallvec::SmallVec<[T; 256]>;
 
 /// The step of the one difference that is needed, as a share of an input's radius.
 const STEP: f64 = 1e-6;
@@ -40,20 +38,40 @@ impl Model {
         first_row: usize,
     ) -> Result<()> {
         let (inputs, width) = (self.n_inputs(), self.width(quantity));
-        let (mut rows, mut points) = (Small::new(), Small::new());
-        for (row, (point, out)) in x.chunks_exact(inputs).zip(out.chunks_exact_mut(width)).enumerate() {
-            let Some((input, value)) = self.inputs.iter().zip(point).find(|&(input, &x)| !input.holds(x)) else {
-                continue;
-            };
-            if self.outside == Outside::Nan || point.iter().any(|x| x.is_nan()) {
+        let (mut rows, mut points, mut distances) = (Small::new(), Small::new(), Small::new());
+        for (row, (point, out)) in x
+            .chunks_exact(inputs)
+            .zip(out.chunks_exact_mut(width))
+            .enumerate()
+            .filter(|(_, (point, _))| !self.is_plain(point))
+        {
+            let is_outside = !self.holds(point);
+            if is_outside && self.outside == Outside::Nan || point.iter().any(|x| x.is_nan()) {
                 out.fill(f64::NAN);
-            } else if self.outside == Outside::Error {
-                let problem = format!("{value:?} is outside the domain [{:?}, {:?}]", input.domain.0, input.domain.1);
-                return Err(Error::Value { row: first_row + row, column: input.name.clone(), problem });
+            } else if is_outside && self.outside == Outside::Error {
+                let stray = self.inputs.iter().zip(point).find(|&(input, &x)| !input.holds(x));
+                let problem = stray.map_or_else(
+                    || format!("{point:?} is in a part that is cut out of the domain"),
+                    |(input, value)| {
+                        format!("{value:?} is outside the domain [{:?}, {:?}]", input.domain.0, input.domain.1)
+                    },
+                );
+                return Err(Error::Value {
+                    row: first_row + row,
+                    column: stray.map_or(&self.inputs[0], |(input, _)| input).name.clone(),
+                    problem,
+                });
             } else {
                 rows.push(row);
-                points.extend_from_slice(point);
+                self.nearest(point, &mut points, &mut distances);
             }
+        }
+        if !self.solids.is_empty() {
+            let mut values = vec![0.0; rows.len() * width];
+            self.at_nearest(quantity, &points, &mut values);
+            rows.iter()
+                .zip(values.chunks(width))
+                .for_each(|(row, values)| out[row * width..][..width].copy_from_slice(values));
         }
         let linear = self.outside == Outside::Linear;
         let next_order = match quantity {
@@ -66,15 +84,15 @@ impl Model {
             slopes.resize(rows.len() * width * inputs, 0.0);
             self.at_nearest(next_order, &points, &mut slopes);
         }
-        for (index, (row, point)) in rows.iter().zip(points.chunks_exact(inputs)).enumerate() {
-            let mut beyond = Small::new();
-            beyond.extend(self.inputs.iter().zip(point).map(|(input, &x)| x - input.nearest(x)));
+        for (index, ((row, point), beyond)) in
+            rows.iter().zip(points.chunks_exact(inputs)).zip(distances.chunks_exact(inputs)).enumerate()
+        {
             let (out, is_out) = (&mut out[row * width..][..width], |entry: usize| beyond[entry % inputs] != 0.0);
             if quantity == Quantity::Hessian && linear {
-                self.add_third_derivatives(point, &beyond, out);
+                self.add_third_derivatives(point, beyond, out);
             }
             for (entry, value) in out.iter_mut().enumerate() {
-                let along_tangent = || directional(&slopes[(index * width + entry) * inputs..], &beyond);
+                let along_tangent = || directional(&slopes[(index * width + entry) * inputs..], beyond);
                 match (quantity, linear) {
                     (Quantity::Value, true) => *value += along_tangent(),
                     (Quantity::Gradient, true) if !is_out(entry) => *value += along_tangent(),

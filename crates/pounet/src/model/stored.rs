@@ -6,7 +6,7 @@ use crate::error::{Error, Result, require};
 use crate::limits::{MAX_CELLS, MAX_TABLE, MAX_UNKNOWNS};
 use crate::net::{Body, Logits, Net, SplineEvaluator, SplineForm};
 use crate::partition::{Gate, Layers, Learned, Metric, Partition, Rbf, Spline};
-use crate::piecewise::Chain;
+use crate::piecewise::{Chain, Grid};
 use crate::polynomial::Polynomial;
 
 /// Named by its partition, so that other kinds can join without a new version.
@@ -25,6 +25,7 @@ pub(super) enum StoredNet {
         polynomials: Vec<Polynomial>,
     },
     Chain(Chain),
+    Grid(Grid),
     Resnet {
         gate: Gate,
         network: Layers,
@@ -45,6 +46,7 @@ impl StoredNet {
                     polynomials: polynomials.clone(),
                 }
             }
+            Body::Spline(SplineEvaluator { form: SplineForm::Grid(grid), .. }) => Self::Grid(grid.clone()),
             Body::Gated(gated) => {
                 let (gate, polynomials) =
                     gated.blend.as_ref().map(|(gate, experts)| (*gate, experts.polynomials())).unwrap_or_default();
@@ -84,6 +86,10 @@ impl StoredNet {
                 network.check(inputs, polynomials.len()).map_err(Error::Invalid)?;
                 check_polynomials(&polynomials, polynomials.len(), inputs, outputs)?;
                 Ok(Body::learned(Net { partition: Learned::ResNet(network, gate, 0), polynomials }))
+            }
+            Self::Grid(grid) => {
+                grid.check(inputs, outputs).map_err(Error::Invalid)?;
+                Ok(Body::spline(SplineForm::Grid(grid)))
             }
             Self::Baseline(network) => {
                 network.check(inputs, outputs).map_err(Error::Invalid)?;

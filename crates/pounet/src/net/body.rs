@@ -40,6 +40,7 @@ impl Body {
         match self {
             Self::Rbf(evaluator) => evaluator.net().size(),
             Self::Gated(evaluator) => evaluator.size(),
+            Self::Spline(SplineEvaluator { form: SplineForm::Grid(grid), .. }) => grid.size(),
             Self::Spline(SplineEvaluator { form: SplineForm::Net(net), .. }) => net.size(),
             Self::Spline(SplineEvaluator { form: SplineForm::Chain(chain), .. }) => {
                 (chain.n_params(), chain.len(), chain.degree())
@@ -51,6 +52,9 @@ impl Body {
         match self {
             Self::Rbf(evaluator) => evaluator.net().is_finite(),
             Self::Gated(evaluator) => evaluator.is_finite(),
+            Self::Spline(SplineEvaluator { form: SplineForm::Grid(grid), .. }) => {
+                grid.boxes.iter().flatten().all(|c| c.is_finite())
+            }
             Self::Spline(SplineEvaluator { form: SplineForm::Net(net), .. }) => net.is_finite(),
             Self::Spline(SplineEvaluator { form: SplineForm::Chain(chain), .. }) => chain.is_finite(),
         }
@@ -62,7 +66,7 @@ impl Body {
         let joints = match form {
             SplineForm::Chain(chain) => chain.joints.clone(),
             SplineForm::Net(net) if axes.len() == 1 => net.joints(),
-            SplineForm::Net(_) => Vec::new(),
+            _ => Vec::new(),
         };
         axes[0].breaks[1..].iter().copied().zip(joints).collect()
     }

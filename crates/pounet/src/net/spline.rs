@@ -8,7 +8,7 @@ use crate::kernels::gathered::WIDTH;
 use crate::kernels::{BLOCK, Block, Column};
 use crate::limits::MAX_SPLINE_INPUTS;
 use crate::partition::{Partition, Spline};
-use crate::piecewise::{Axis, Chain, Continuity, Located, Piecewise, map_lines, places};
+use crate::piecewise::{Axis, Chain, Continuity, Grid, Located, Piecewise, map_lines, places};
 use crate::polynomial::series;
 
 /// What was trained.
@@ -17,6 +17,8 @@ pub(crate) enum SplineForm {
     /// B-splines of degree zero that are each a cell, with shared values and slopes.
     Chain(Chain),
     Net(Net<Spline>),
+    /// Boxes that are each a cell, in one output.
+    Grid(Grid),
 }
 
 #[derive(Clone, Debug)]
@@ -34,21 +36,29 @@ impl SplineEvaluator {
         let (axes, values) = match &form {
             SplineForm::Chain(chain) => chain.compile(),
             SplineForm::Net(net) => net.compile(),
+            SplineForm::Grid(grid) => grid.compile(),
         };
         Self { form, axes, values, first: OnceLock::new(), second: OnceLock::new() }
     }
 
     /// The model of one input as a chain.
     pub fn chain(&self) -> Chain {
-        let net = match &self.form {
+        let joints = match &self.form {
             SplineForm::Chain(chain) => return chain.clone(),
-            SplineForm::Net(net) => net,
+            SplineForm::Net(net) => net.joints(),
+            SplineForm::Grid(grid) => {
+                let meet = |pair: &[Vec<f64>]| {
+                    (series::value(&pair[0], 1.0) - series::value(&pair[1], -1.0)).abs()
+                        <= 1e-13 * series::size(&pair.concat())
+                };
+                grid.boxes.windows(2).map(|pair| if meet(pair) { Continuity::Kink } else { Continuity::Jump }).collect()
+            }
         };
         let mut pieces = vec![Vec::new(); self.axes[0].len()];
         for table in &self.values {
             pieces.iter_mut().zip(table.boxes(&self.axes)).for_each(|(piece, (_, series))| piece.push(series));
         }
-        Chain::new(self.axes[0].breaks.clone(), net.joints(), &pieces)
+        Chain::new(self.axes[0].breaks.clone(), joints, &pieces)
     }
 
     /// A table for each of a row's results.
@@ -89,6 +99,15 @@ impl SplineEvaluator {
             SplineForm::Net(net) => {
                 let clamp = |(u, axis): (&Column, &Axis)| u.map(|u| u.clamp(axis.breaks[0], axis.breaks[axis.len()]));
                 net.partition.weights(&u.iter().zip(&self.axes).map(clamp).collect::<Vec<_>>(), weights);
+            }
+            SplineForm::Grid(grid) => {
+                weights.fill([0.0; BLOCK]);
+                let cells: Vec<usize> = (0..grid.boxes.len()).filter(|&slot| !grid.boxes[slot].is_empty()).collect();
+                for row in 0..BLOCK {
+                    let slot =
+                        self.axes.iter().zip(u).fold(0, |slot, (axis, u)| slot * axis.len() + axis.locate(u[row]).0);
+                    cells.binary_search(&slot).into_iter().for_each(|cell| weights[cell][row] = 1.0);
+                }
             }
             SplineForm::Chain(_) => {
                 weights.fill([0.0; BLOCK]);

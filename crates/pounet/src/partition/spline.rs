@@ -7,8 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Partition;
 use super::bsplines::{KnotVector, Values};
+use crate::kernels::tensor::places;
 use crate::kernels::{BLOCK, Column};
 use crate::limits::{MAX_SPLINE_DEGREE, MAX_SPLINE_INPUTS};
+
+/// The share of a B-spline that starts in the cell around it.
+const OWN_SHARE: f64 = 0.95;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Spline {
@@ -32,6 +36,31 @@ enum Moved {
 type Factors = [(usize, Values); MAX_SPLINE_INPUTS];
 
 impl Spline {
+    /// A partition whose cells, if they are counted, each start with an equal block of the B-splines. Also
+    /// returns, for each cell, where its own stand along each input.
+    pub fn evenly_merged(
+        degree: usize,
+        knots: Vec<KnotVector>,
+        free_knots: bool,
+        cells: Option<usize>,
+    ) -> (Self, Vec<Vec<Vec<usize>>>) {
+        let (splines, mut members): (Vec<Vec<usize>>, _) =
+            (places(knots.iter().map(|knots| knots.splines(degree)).collect()).collect(), Vec::new());
+        share_out(&mut (0..splines.len()).collect::<Vec<_>>(), &splines, cells.unwrap_or(splines.len()), &mut members);
+        members.sort();
+        let mixing = cells.map(|cells| {
+            let mut rows = vec![vec![(1.0 - OWN_SHARE) / cells as f64; cells]; splines.len()];
+            members
+                .iter()
+                .enumerate()
+                .for_each(|(cell, own)| own.iter().for_each(|&spline| rows[spline][cell] += OWN_SHARE));
+            rows
+        });
+        let own_places =
+            members.iter().map(|own| own.iter().map(|&spline| splines[spline].clone()).collect()).collect();
+        (Self { degree, knots, free_knots, mixing }, own_places)
+    }
+
     pub fn splines(&self) -> usize {
         self.knots.iter().fold(1, |count, knots| count.saturating_mul(knots.splines(self.degree)))
     }
@@ -230,4 +259,19 @@ impl Partition for Spline {
         }
         stepped
     }
+}
+
+/// Shares B-splines among so many cells, by halving along the input where they spread most.
+fn share_out(chosen: &mut [usize], places: &[Vec<usize>], cells: usize, members: &mut Vec<Vec<usize>>) {
+    if cells == 1 {
+        return members.push(chosen.to_vec());
+    }
+    let along = |input: usize| chosen.iter().map(move |&spline| places[spline][input]);
+    let widest = (0..places[0].len())
+        .max_by_key(|&input| along(input).max().unwrap_or(0) - along(input).min().unwrap_or(0))
+        .unwrap_or(0);
+    chosen.sort_by_key(|&spline| places[spline][widest]);
+    let (left, right) = chosen.split_at_mut(chosen.len() * (cells / 2) / cells);
+    share_out(left, places, cells / 2, members);
+    share_out(right, places, cells - cells / 2, members);
 }

@@ -2,6 +2,7 @@
 
 mod axis;
 mod chain;
+mod grid;
 
 use fearless_simd::Simd;
 
@@ -9,9 +10,11 @@ use crate::kernels::gathered::{WIDTH, series_at};
 use crate::kernels::{Aligned, vectorised};
 use crate::polynomial::series;
 
+pub(crate) use crate::kernels::tensor::places;
 pub(crate) use axis::Axis;
 pub use chain::Continuity;
 pub(crate) use chain::{Chain, Piece};
+pub(crate) use grid::Grid;
 
 /// One output's tensor-product Chebyshev series on each box.
 #[derive(Clone, Debug)]
@@ -152,17 +155,6 @@ impl Located {
             }
         });
     }
-}
-
-/// Every index into a grid with these sides, the last fastest.
-pub(crate) fn places(sides: Vec<usize>) -> impl Iterator<Item = Vec<usize>> {
-    (0..sides.iter().product()).map(move |mut index: usize| {
-        let mut place = vec![0; sides.len()];
-        for (digit, side) in place.iter_mut().zip(&sides).rev() {
-            (*digit, index) = (index % side, index / side);
-        }
-        place
-    })
 }
 
 /// Replaces each line of a tensor along one axis. A shorter line is filled with zeros.

@@ -11,6 +11,12 @@ pub(crate) fn basis(t: f64) -> impl Iterator<Item = f64> {
     std::iter::successors(Some((1.0, t)), move |&(now, next)| Some((next, 2.0 * t * next - now))).map(|(now, _)| now)
 }
 
+/// As [`basis`], each with its slope.
+pub(crate) fn basis_with_slopes(t: f64) -> impl Iterator<Item = (f64, f64)> {
+    let second_kind = std::iter::successors(Some((0.0, 1.0)), move |&(now, next)| Some((next, 2.0 * t * next - now)));
+    basis(t).zip(second_kind).zip(0..).map(|((value, (lower, _)), degree)| (value, f64::from(degree) * lower))
+}
+
 /// The sum of the coefficients' sizes, which bounds the series.
 pub(crate) fn size(series: &[f64]) -> f64 {
     series.iter().map(|c| c.abs()).sum()

@@ -251,7 +251,7 @@ impl<'a, P: Partition> Design<'a, P> {
 }
 
 /// Adds `factor · columnsᵀ · columns` to the lower triangle of `gram`.
-pub(super) fn add_lower_gram(gram: MatMut<'_, f64>, columns: MatRef<'_, f64>, factor: f64) {
+pub(crate) fn add_lower_gram(gram: MatMut<'_, f64>, columns: MatRef<'_, f64>, factor: f64) {
     let full = BlockStructure::Rectangular;
     triangular::matmul(
         gram,

@@ -12,7 +12,7 @@ use faer::{Col, ColRef, Mat, MatMut, MatRef, Par};
 const SHIFT: f64 = 2e-15;
 
 /// The Cholesky factor of a symmetric matrix.
-pub(super) struct Factor {
+pub(crate) struct Factor {
     pub lower: Mat<f64>,
     /// The share of the diagonal that was added to it.
     pub shift: f64,

@@ -45,7 +45,7 @@ impl Seams {
         {
             let gap = |row: usize| Gap { rows, row, cells: [&cells[pair[0]], &cells[pair[1]]] };
             let mut near = row.saturating_sub(REACH)..(row + REACH + 1).min(rows.len() - 1);
-match near.find_map(|row| Some((gap(row), gap(row).crossing()?))) {
+            match near.find_map(|row| Some((gap(row), gap(row).crossing()?))) {
                 Some((gap, crossing)) if taken.insert(gap.row) => seams.add_kink(&gap, crossing, levels),
                 None if gap(row).trusted().is_some() => seams.jumps.push(gap(row).difference(0.5)),
                 _ => {}
