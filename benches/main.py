@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import evaluation
+import noisy
 import pdes
 import sampling
 import tables
@@ -32,6 +33,7 @@ def main() -> None:
     }
     if arguments.data:
         sections["engine"] = lambda: tables.engine(arguments.data, arguments.threads)
+        sections["noisy"] = lambda: noisy.noisy(arguments.data, arguments.threads)
         sections["ecg"] = lambda: waveforms.ecg(arguments.data)
     for name in arguments.sections or sections:
         if name not in sections:

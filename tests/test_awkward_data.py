@@ -200,7 +200,7 @@ def test_a_grid_does_not_hide_the_error_between_its_levels(rng):
         ({"x": np.zeros((9, 2, 2))}, "axes"),
         ({"x": list("abcdefghi")}, "text"),
         ({"x": [[1, 2], [3]]}, "rectangular"),
-        ({"x": pd.DataFrame({"when": pd.date_range("2020-01-01", periods=9)})}, "'when'"),
+        ({"x": pd.DataFrame({"who": list("abcdefghi")})}, "'who'"),
         ({"y": np.arange(8)}, "x has 9 rows but y has 8"),
         ({"x": [], "y": []}, "no rows"),
         ({"weights": np.ones(3)}, "3 weights for 9 rows"),

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Mapping, Sequence
+from datetime import timezone
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ Array = NDArray[np.float64]
 
 
 def as_array(name: str, values: Any) -> Array:
-    """Real numbers as float64 in C order. The result may be the caller's own array."""
+    """Real numbers as float64 in C order, with times as seconds. It may be the caller's own array."""
     # Asked first, since it takes longer to import `np.ma` than to fit a small table.
     if hasattr(values, "filled") and np.ma.is_masked(values):
         place = tuple(int(index) for index in np.argwhere(np.ma.getmaskarray(values))[0])
@@ -22,6 +23,9 @@ def as_array(name: str, values: Any) -> Array:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
     if array.dtype.kind == "c":
         raise ValueError(f"{name} is complex; give its real and imaginary parts as two columns")
+    if array.dtype.kind in "Mm":
+        since = array - np.datetime64(0, "s") if array.dtype.kind == "M" else array
+        array = np.asarray(since / np.timedelta64(1, "s"))
     if array.dtype.kind == "O":
         array = np.array([_as_float(name, place, item) for place, item in np.ndenumerate(array)]).reshape(
             array.shape
@@ -33,8 +37,10 @@ def as_array(name: str, values: Any) -> Array:
 
 
 def _as_float(name: str, place: tuple[int, ...], item: Any) -> float:
-    if place and (item is None or type(item).__name__ == "NAType"):
+    if place and (item is None or type(item).__name__ in ("NAType", "NaTType")):
         return np.nan
+    if hasattr(item, "utcoffset") and hasattr(item, "timestamp"):
+        return float((item if item.tzinfo else item.replace(tzinfo=timezone.utc)).timestamp())
     if isinstance(item, str | bytes | complex) or not hasattr(item, "__float__"):
         where = f" in row {place[0]}" if place else ""
         raise ValueError(f"{name} must hold real numbers, but has {item!r}{where}")

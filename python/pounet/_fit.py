@@ -1,12 +1,14 @@
 """Fitting a table."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
 from . import _core
-from ._arguments import Array, as_array, as_ranges, as_table, whole_number
+from ._arguments import Array, as_array, as_ranges, as_table, column_labels, whole_number
+from ._knowledge import Inputs, as_knowledge
 from ._making import Progress, as_recipe, finish, listener, shared_options
 from ._model import Model, Outside
 
@@ -23,6 +25,14 @@ def fit(
     outside: Outside = "linear",
     validate: bool = True,
     validation: tuple[Any, Any] | None = None,
+    robust: bool = False,
+    increasing: Inputs = False,
+    decreasing: Inputs = False,
+    bounds: Any = None,
+    periodic: float | Mapping[int | str, float] | None = None,
+    log: Inputs | None = None,
+    rtol: float | None = None,
+    gradients: Any = None,
     max_params: int | None = None,
     time_limit: float | None = None,
     partition: Literal["rbf", "spline", "resnet", "baseline"] | None = None,
@@ -67,6 +77,14 @@ def fit(
         outside: What the model gives beyond its domain.
         validate: With False, the tolerance applies to the given rows, and none are held out.
         validation: ``(x, y)`` to measure the errors on, so that every row is trained on.
+        robust: Leaves out rows that are gross errors, and lists them in ``report.outliers``.
+        increasing: The inputs in which the outputs never fall: True for all, or their numbers or names.
+        decreasing: The same for outputs that never rise.
+        bounds: ``(low, high)`` for all outputs or for each, with None for an open side.
+        periodic: The period of the only input, or a mapping from inputs to their periods.
+        log: The inputs to put on a log scale, or False for none. By default, those that it helps.
+        rtol: The error to reach relative to each value, in the place of ``tol``.
+        gradients: The derivatives at each row, of shape ``(n, d)`` or ``(n, k, d)``.
         max_params: The most parameters that the model may have.
         time_limit: Seconds after which the best model so far is returned.
         partition: By default a spline in one input, or with ``knots`` or ``spline_degree``; otherwise RBF.
@@ -108,6 +126,8 @@ def fit(
     """
     table = _table(x, y, weights)
     table["validation"] = None if validation is None else _validation(validation, table)
+    table["gradients"] = None if gradients is None else _gradients(gradients, table)
+    knowledge = as_knowledge(table, robust, increasing, decreasing, bounds, periodic, log, rtol)
     recipe = as_recipe(
         trainer=trainer,
         gate=gate,
@@ -140,7 +160,44 @@ def fit(
         "domain": None if domain is None else _ranges(domain, table["input_names"]),
         "drop_missing": bool(drop_missing),
     }
-    return finish(_core.fit(table, options, listener(progress)), tol is not None or atol is not None)
+    core = _core.fit(table, options | knowledge, listener(progress))
+    return finish(core, tol is not None or atol is not None or rtol is not None)
+
+
+def fit_grid(axes: Sequence[Any] | Mapping[str, Any], values: Any, **options: Any) -> Model:
+    """Fits a lookup table, given as ``RegularGridInterpolator`` takes it.
+
+    Args:
+        axes: The levels of each input, rising or falling. A mapping names the inputs. Between the levels
+            of an axis that has two to four, the model follows the line or the polynomial through them.
+        values: An array with an axis for each input, and a last one if there are several outputs.
+        options: Those of :func:`fit`.
+    """
+    names = list(axes) if isinstance(axes, Mapping) else None
+    levels = [as_array("an axis", axis) for axis in (axes.values() if isinstance(axes, Mapping) else axes)]
+    table, shape = as_array("values", values), tuple(axis.size for axis in levels)
+    if any(axis.ndim != 1 for axis in levels) or shape not in (table.shape, table.shape[:-1]):
+        raise ValueError(
+            f"values has shape {table.shape}, but the axes have {[axis.shape for axis in levels]}"
+        )
+    if not options.get("drop_missing") and not np.isfinite(table).all():
+        raise ValueError(f"values is not finite at {tuple(np.argwhere(~np.isfinite(table))[0].tolist())}")
+    outputs = table.shape[len(shape) :]
+    x, y = _core.grid_rows([axis.tolist() for axis in levels], table.ravel(), math.prod(outputs))
+    x = x.reshape(-1, len(shape))
+    return fit(dict(zip(names, x.T, strict=True)) if names else x, y.reshape(-1, *outputs), **options)
+
+
+def _gradients(gradients: Any, table: dict[str, Any]) -> Array:
+    array = (
+        as_table("gradients", gradients)[0] if column_labels(gradients) else as_array("gradients", gradients)
+    )
+    shape = (len(table["x"]), table["y"].shape[1], table["x"].shape[1])
+    if [size for size in array.shape if size != 1] != [size for size in shape if size != 1]:
+        raise ValueError(
+            f"gradients has shape {array.shape}, but the rows, outputs and inputs number {shape}"
+        )
+    return array.ravel()
 
 
 def _knot_lists(knots: Any) -> list[list[float]]:

@@ -62,6 +62,15 @@ class Model:
         """The weight of each cell: shape ``(n, cells)``, non-negative, each row summing to one."""
         return self._evaluate(_PARTITION, (self.cells,), x, threads)
 
+    def std(self, x: Any, threads: int | None = None) -> Any:
+        """The standard deviation of the function about the model, shaped as the outputs. It has no noise."""
+        return self._spreads(x, None, threads)[0]
+
+    def interval(self, x: Any, level: float = 0.95, threads: int | None = None) -> tuple[Any, Any]:
+        """The lower and upper ends of the range that holds a new measurement with the chance ``level``."""
+        low, high = self._spreads(x, real_number("level", level) or 0.0, threads)
+        return low, high
+
     def inside(self, x: Any) -> Any:
         """Whether each point is in the domain or in the margin around it, and in no cut-out."""
         points, rows = self._points(x)
@@ -219,6 +228,14 @@ class Model:
         out = np.empty((len(points), math.prod(shape)))
         self._core.evaluate_into(quantity, points, out, whole_number("threads", threads))
         return out.reshape(rows + shape)
+
+    def _spreads(self, x: Any, level: float | None, threads: int | None) -> list[Any]:
+        points, rows = self._points(x)
+        spreads = self._core.spreads(points, level, whole_number("threads", threads))
+        return [
+            values.reshape(rows + self._outputs) if rows + self._outputs else float(values[0])
+            for values in spreads
+        ]
 
     def _points(self, x: Any) -> tuple[Array, tuple[int, ...]]:
         """The points as rows, and the result's row axis, which one point does not have."""

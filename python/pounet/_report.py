@@ -18,6 +18,8 @@ class OutputReport:
     """RMS error in the output's units."""
     abs_max_error: float
     """The largest error in the output's units."""
+    noise: float
+    """The estimated standard deviation of the noise in the data, in the output's units."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,10 @@ class Report:
     """The losses by epoch, if a net of a given size was trained."""
     seconds: float
     _text: str = field(repr=False, compare=False)
+    log_inputs: tuple[str, ...] = ()
+    """The inputs that the net sees on a log scale."""
+    outliers: tuple[int, ...] = ()
+    """The rows that a robust fit left out."""
     unknowns: int | None = None
     """For a PDE, as the next five are: the size of its linear system."""
     energy: float | None = None
@@ -82,6 +88,12 @@ class Report:
     """Whether ``u`` is fixed only up to a constant, which was chosen to make its mean zero."""
     true_error: float | None = None
     """The RMS distance from ``exact``, scaled as the tolerance is."""
+
+    @property
+    def noise(self) -> float | tuple[float, ...]:
+        """The estimated standard deviation of the noise: a number, or one for each of several outputs."""
+        each = tuple(output.noise for output in self.outputs)
+        return each if len(each) > 1 else each[0]
 
     def __str__(self) -> str:
         return self._text
@@ -97,6 +109,7 @@ def report_of(model: _core.Model) -> Report:
     fields["history"] = history and History(tuple(history["training"]), tuple(history["validation"]))
     if solution := fields.pop("solution", None):
         fields |= solution | {name: tuple(solution[name]) for name in ("fluxes", "flux_errors")}
+    fields |= {name: tuple(fields.get(name, ())) for name in ("log_inputs", "outliers")}
     breaks = fields.pop("breaks")
     for name, kinds in [("breaks", ("smooth", "kink", "jump")), ("kinks", ("kink",)), ("jumps", ("jump",))]:
         fields[name] = tuple(at["x"] for at in breaks if at["continuity"] in kinds)

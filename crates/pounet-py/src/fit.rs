@@ -2,8 +2,8 @@
 
 use std::sync::atomic::AtomicBool;
 
-use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
-use pounet::{Data, FitOptions, Knots};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use pounet::{Data, FitOptions, GridRows, Knots, Knowledge};
 use pyo3::prelude::*;
 
 use crate::model::Model;
@@ -18,6 +18,7 @@ pub struct Table<'py> {
     y: PyReadonlyArray2<'py, f64>,
     weights: Option<PyReadonlyArray1<'py, f64>>,
     validation: Option<(PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>)>,
+    gradients: Option<PyReadonlyArray1<'py, f64>>,
     input_names: Option<Vec<String>>,
     output_names: Option<Vec<String>>,
     output_axis: bool,
@@ -29,6 +30,7 @@ impl Table<'_> {
         let weights = self.weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
         let validation =
             self.validation.as_ref().map(|(x, y)| PyResult::Ok((x.as_slice()?, y.as_slice()?))).transpose()?;
+        let gradients = self.gradients.as_ref().map(|gradients| gradients.as_slice()).transpose()?;
         let describe = || {
             let mut data = Data::new(x, self.x.shape()[1], y, self.y.shape()[1])?;
             if self.output_axis {
@@ -39,6 +41,9 @@ impl Table<'_> {
             }
             if let Some((x, y)) = validation {
                 data = data.with_validation(x, y)?;
+            }
+            if let Some(gradients) = gradients {
+                data = data.with_gradients(gradients)?;
             }
             if let Some(names) = &self.input_names {
                 data = data.with_input_names(names)?;
@@ -68,6 +73,13 @@ pub struct Options {
     degree: Option<usize>,
     metric: Option<String>,
     recipe: Recipe,
+    robust: bool,
+    increasing: Vec<usize>,
+    decreasing: Vec<usize>,
+    bounds: Vec<(f64, f64)>,
+    periodic: Vec<(usize, f64)>,
+    log: Option<Vec<usize>>,
+    rtol: Option<f64>,
     validate: bool,
     domain: Option<Vec<(f64, f64)>>,
     outside: String,
@@ -93,6 +105,15 @@ impl TryFrom<Options> for FitOptions {
             degree: options.degree,
             metric: parsed(options.metric)?,
             recipe: options.recipe.try_into()?,
+            knowledge: Knowledge {
+                robust: options.robust,
+                increasing: options.increasing,
+                decreasing: options.decreasing,
+                bounds: options.bounds,
+                periodic: options.periodic,
+                log: options.log,
+                rtol: options.rtol,
+            },
             validate: options.validate,
             domain: options.domain,
             outside: options.outside.parse().map_err(to_python)?,
@@ -111,4 +132,18 @@ pub fn fit(py: Python<'_>, table: Table<'_>, options: Options, progress: Option<
         pounet::fit_with_progress(&data, &options, |news| supervisor.report(news))
     });
     fitted?.map(Model).map_err(to_python)
+}
+
+/// A lookup table's flat points and outputs.
+#[pyfunction]
+pub fn grid_rows<'py>(
+    py: Python<'py>,
+    axes: Vec<Vec<f64>>,
+    values: PyReadonlyArray1<'py, f64>,
+    outputs: usize,
+) -> PyResult<[Bound<'py, PyArray1<f64>>; 2]> {
+    let GridRows { x, y } =
+        GridRows::new(&axes.iter().map(Vec::as_slice).collect::<Vec<_>>(), values.as_slice()?, outputs)
+            .map_err(to_python)?;
+    Ok([x, y].map(|values| PyArray1::from_vec(py, values)))
 }

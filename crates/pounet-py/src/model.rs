@@ -48,9 +48,7 @@ impl Model {
     }
 
     fn report_json(&self) -> String {
-        let mut report = serde_json::json!(self.0.report());
-        report["breaks"] = serde_json::json!(self.0.report().breaks);
-        report.to_string()
+        self.0.report().to_json().to_string()
     }
 
     fn report_text(&self) -> String {
@@ -198,6 +196,22 @@ impl Model {
             })?;
         }
         Ok(())
+    }
+
+    /// The standard deviations or, with a level, the lower and the upper ends.
+    fn spreads<'py>(
+        &self,
+        py: Python<'py>,
+        x: PyReadonlyArray2<'_, f64>,
+        level: Option<f64>,
+        threads: Option<usize>,
+    ) -> PyResult<Vec<Bound<'py, PyArray1<f64>>>> {
+        let x = x.as_slice()?;
+        let spreads = py.detach(|| match level {
+            Some(level) => self.0.interval(x, level, threads).map(|(low, high)| vec![low, high]),
+            None => self.0.std(x, threads).map(|spreads| vec![spreads]),
+        });
+        Ok(spreads.map_err(to_python)?.into_iter().map(|values| PyArray1::from_vec(py, values)).collect())
     }
 
     fn inside<'py>(&self, py: Python<'py>, x: PyReadonlyArray2<'_, f64>) -> PyResult<Bound<'py, PyArray1<bool>>> {

@@ -15,7 +15,10 @@ pub struct Data<'a> {
     pub(crate) output_names: Vec<String>,
     pub(crate) output_axis: bool,
     pub(crate) validation: Option<(&'a [f64], &'a [f64])>,
-    weight_name: String,
+    pub(crate) gradients: Option<&'a [f64]>,
+    /// Rows that were given no weight, and that the domain still covers.
+    pub(crate) outliers: &'a [usize],
+    pub(crate) weight_name: String,
 }
 
 impl<'a> Data<'a> {
@@ -42,6 +45,8 @@ impl<'a> Data<'a> {
             y,
             weights: None,
             validation: None,
+            gradients: None,
+            outliers: &[],
             input_names: names("x", inputs),
             output_names: names("y", outputs),
             output_axis: outputs > 1,
@@ -60,6 +65,25 @@ impl<'a> Data<'a> {
     pub fn with_validation(self, x: &'a [f64], y: &'a [f64]) -> Result<Self> {
         Self::new(x, self.inputs(), y, self.outputs()).map_err(in_validation)?;
         Ok(Self { validation: Some((x, y)), ..self })
+    }
+
+    /// Gives each row's derivatives too: for each output, one for each input.
+    pub fn with_gradients(self, gradients: &'a [f64]) -> Result<Self> {
+        let width = self.inputs() * self.outputs();
+        require!(
+            gradients.len() == self.rows() * width,
+            "gradients has {} values, not {width} for each of {} rows",
+            gradients.len(),
+            self.rows()
+        );
+        if let Some(at) = gradients.iter().position(|slope| slope.is_nan() || slope.abs() > MAX_VALUE) {
+            return Err(Error::Value {
+                row: at / width,
+                column: "gradients".into(),
+                problem: format!("{} is not a finite number", gradients[at]),
+            });
+        }
+        Ok(Self { gradients: Some(gradients), ..self })
     }
 
     pub(crate) fn validation_data(&self) -> Option<Self> {

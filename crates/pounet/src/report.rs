@@ -131,6 +131,9 @@ pub struct OutputReport {
     pub abs_error: f64,
     /// The largest error in the output's units.
     pub abs_max_error: f64,
+    /// The estimated standard deviation of the noise in the data, in the output's units.
+    #[serde(default)]
+    pub noise: f64,
 }
 
 impl OutputReport {
@@ -145,6 +148,9 @@ impl fmt::Display for OutputReport {
         write!(formatter, "{}: RMS {:.2e}, max {:.2e}", self.name.escape_debug(), self.abs_error, self.abs_max_error)?;
         if self.error != self.abs_error {
             write!(formatter, " (relative: {:.2e}, {:.2e})", self.error, self.max_error)?;
+        }
+        if self.noise > 0.0 {
+            write!(formatter, "; noise about {:.2e}", self.noise)?;
         }
         Ok(())
     }
@@ -189,6 +195,15 @@ impl fmt::Display for Solution {
             write!(formatter, "\nnothing fixes the level of u, so it is given zero mean")?;
         }
         Ok(())
+    }
+}
+
+impl Report {
+    /// The report as JSON, with the fields that a model's file leaves to its net.
+    pub fn to_json(&self) -> serde_json::Value {
+        let mut fields = serde_json::json!(self);
+        (fields["breaks"], fields["log_inputs"]) = (serde_json::json!(self.breaks), serde_json::json!(self.log_inputs));
+        fields
     }
 }
 
@@ -241,6 +256,12 @@ pub struct Report {
     /// What else is known, if the model solves a PDE.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub solution: Option<Solution>,
+    /// The inputs that are on a log scale. The net holds that, so a file does not repeat it.
+    #[serde(skip)]
+    pub log_inputs: Vec<String>,
+    /// The rows that a robust fit left out, counted from zero.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outliers: Vec<usize>,
     /// Wall time of the fit.
     pub seconds: f64,
 }
@@ -265,6 +286,12 @@ impl fmt::Display for Report {
         }
         if self.dropped_rows > 0 {
             write!(formatter, "; rows dropped for missing values: {}", self.dropped_rows)?;
+        }
+        if !self.outliers.is_empty() {
+            write!(formatter, "; rows left out as outliers: {}", self.outliers.len())?;
+        }
+        if !self.log_inputs.is_empty() {
+            write!(formatter, "\non a log scale: {}", self.log_inputs.join(", ").escape_debug())?;
         }
         for (kind, name) in [(Continuity::Kink, "kinks"), (Continuity::Jump, "jumps")] {
             let places: Vec<String> =

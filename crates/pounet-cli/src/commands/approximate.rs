@@ -51,5 +51,5 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
             bar.show(progress)
         })?;
     drop(bar);
-    making.deliver(&model, stdout)
+    making.deliver(&model, false, stdout)
 }

@@ -14,7 +14,7 @@ use crate::table::Table;
 pub struct Arguments {
     /// A model file
     model: PathBuf,
-    /// A CSV file with a column for each input and output, or - for standard input
+    /// A table with a column for each input and output, or - for standard input
     table: PathBuf,
     /// How many of the worst rows to list
     #[arg(long, value_name = "N", default_value_t = 5)]
@@ -34,19 +34,18 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
     let model = Model::load(&arguments.model)?;
     let table = Table::open(&arguments.table, &model.input_names())?;
     let columns = table.columns_for(&model, true)?;
-    let rows = table.read(columns.split_at(model.n_inputs()).into(), arguments.drop_missing)?;
-    let [x, y] = &rows.values;
+    let [x, y] = &table.read(columns.split_at(model.n_inputs()).into(), arguments.drop_missing)?;
     let data = Data::new(x, model.n_inputs(), y, model.n_outputs())?
         .with_input_names(model.input_names())?
         .with_output_names(model.output_names())?;
     let check = model
         .check(&data, arguments.worst, arguments.drop_missing, arguments.threads)
-        .map_err(|error| rows.locate(error))?;
+        .map_err(|error| table.locate(0, error))?;
 
     if arguments.json {
         let mut result = json!(check);
         for (index, worst) in check.worst.iter().enumerate() {
-            result["worst"][index]["line"] = json!(rows.line(worst.row));
+            result["worst"][index]["line"] = json!(table.line(worst.row));
         }
         writeln!(stdout, "{result:#}")?;
         return Ok(Outcome::Done);
@@ -63,7 +62,7 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
         writeln!(stdout, "worst rows:")?;
     }
     for worst in &check.worst {
-        let (line, output) = (rows.line(worst.row), worst.output.escape_debug());
+        let (line, output) = (table.line(worst.row), worst.output.escape_debug());
         writeln!(stdout, "  line {line}: {output} is {:?}, and the model gives {:?}", worst.actual, worst.predicted)?;
     }
     Ok(Outcome::Done)

@@ -8,13 +8,13 @@ use pounet::{Model, Outside, Quantity};
 use serde_json::json;
 
 use super::{Outcome, check_output};
-use crate::table::{Columns, Table, write_csv};
+use crate::table::{Results, Table, write_header, write_rows};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A model file
     model: PathBuf,
-    /// A CSV file with a column for each input, or - for standard input
+    /// A table with a column for each input, or - for standard input
     table: PathBuf,
     /// Write to this file, not to standard output
     #[arg(short, long, value_name = "FILE")]
@@ -25,6 +25,12 @@ pub struct Arguments {
     /// Add the second derivatives
     #[arg(long)]
     hessian: bool,
+    /// Add the standard deviation of the function about the model
+    #[arg(long)]
+    std: bool,
+    /// Add the ends of the range that holds a new measurement with this chance
+    #[arg(long, value_name = "LEVEL", num_args = 0..=1, default_missing_value = "0.95")]
+    interval: Option<f64>,
     /// Add the weight of each cell
     #[arg(long)]
     partition: bool,
@@ -50,35 +56,83 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
     let outside = arguments.outside.unwrap_or(model.outside());
     let model = model.with_outside(outside);
     let table = Table::open(&arguments.table, &model.input_names())?;
-    let rows = table.read([&table.columns_for(&model, false)?], false)?;
-    let [x] = &rows.values;
-
-    let mut groups = Vec::new();
-    if arguments.with_inputs {
-        groups.push(Columns { names: model.input_names().into_iter().map(str::to_owned).collect(), values: x.clone() });
-    }
-    let asked = [
-        (Quantity::Value, true),
-        (Quantity::Gradient, arguments.gradient),
-        (Quantity::Hessian, arguments.hessian),
-        (Quantity::Partition, arguments.partition),
-    ];
-    for (quantity, _) in asked.into_iter().filter(|&(_, asked)| asked) {
-        let values = model.evaluate(quantity, x, arguments.threads).map_err(|error| rows.locate(error))?;
-        groups.push(Columns { names: names(&model, quantity), values });
-    }
-    let outside_rows = model.inside(x)?.into_iter().filter(|&inside| !inside).count();
-    let write = |out: &mut dyn Write| {
-        if arguments.json { write_json(&groups, rows.len(), outside_rows, out) } else { write_csv(&groups, out) }
+    let (columns, mut counts, mut failure) = (table.columns_for(&model, false)?, (0, 0), None);
+    let mut write = |out: &mut dyn Write| -> Result<()> {
+        let mut started = false;
+        let mut add = |first_row: usize, [x]: [Vec<f64>; 1]| {
+            let (groups, inside) =
+                (arguments.results(&model, &x).map_err(|error| table.locate(first_row, error))?, model.inside(&x)?);
+            match (std::mem::replace(&mut started, true), arguments.json) {
+                (false, true) => write!(
+                    out,
+                    "{{\"columns\":{},\"rows\":[",
+                    json!(groups.iter().flat_map(|group| &group.names).collect::<Vec<_>>())
+                )?,
+                (false, false) => write_header(&groups, out)?,
+                _ => {}
+            }
+            if arguments.json {
+                write_json(&groups, first_row..first_row + inside.len(), out)?
+            } else {
+                write_rows(&groups, out)?
+            }
+            counts = (counts.0 + inside.len(), counts.1 + inside.iter().filter(|&&inside| !inside).count());
+            Ok(())
+        };
+        table.stream([&columns], false, &mut add)?;
+        // A table with no rows still gets its header.
+        add(0, [Vec::new()])?;
+        if arguments.json {
+            writeln!(out, "],\"outside_rows\":{}}}", counts.1)?;
+        }
+        Ok(out.flush()?)
     };
     match &arguments.output {
-        Some(output) => pounet::write_atomically(output, write)?,
-        None => write(stdout)?,
+        Some(output) => {
+            let written = pounet::write_atomically(output, |out| {
+                write(out).map_err(|error| io::Error::other(failure.insert(error).to_string()))
+            });
+            failure.filter(|error| !error.is::<io::Error>()).map_or_else(|| Ok(written?), Err)?;
+        }
+        None => write(&mut io::BufWriter::new(stdout))?,
     }
-    if outside_rows > 0 {
-        eprintln!("note: {outside_rows} of {} rows are outside the model's domain (rule: {outside})", rows.len());
+    if counts.1 > 0 {
+        eprintln!("note: {} of {} rows are outside the model's domain (rule: {outside})", counts.1, counts.0);
     }
     Ok(Outcome::Done)
+}
+
+impl Arguments {
+    fn results(&self, model: &Model, x: &[f64]) -> pounet::Result<Vec<Results>> {
+        let mut groups = Vec::new();
+        if self.with_inputs {
+            groups.push(Results {
+                names: model.input_names().into_iter().map(str::to_owned).collect(),
+                values: x.to_vec(),
+            });
+        }
+        let asked = [
+            (Quantity::Value, true),
+            (Quantity::Gradient, self.gradient),
+            (Quantity::Hessian, self.hessian),
+            (Quantity::Partition, self.partition),
+        ];
+        for (quantity, _) in asked.into_iter().filter(|&(_, asked)| asked) {
+            groups.push(Results { names: names(model, quantity), values: model.evaluate(quantity, x, self.threads)? });
+        }
+        let suffixed = |suffix: &str, values| Results {
+            names: model.output_names().iter().map(|name| format!("{name}_{suffix}")).collect(),
+            values,
+        };
+        if self.std {
+            groups.push(suffixed("std", model.std(x, self.threads)?));
+        }
+        if let Some(level) = self.interval {
+            let (low, high) = model.interval(x, level, self.threads)?;
+            groups.extend([suffixed("low", low), suffixed("high", high)]);
+        }
+        Ok(groups)
+    }
 }
 
 fn names(model: &Model, quantity: Quantity) -> Vec<String> {
@@ -93,9 +147,14 @@ fn names(model: &Model, quantity: Quantity) -> Vec<String> {
     }
 }
 
-fn write_json(groups: &[Columns], rows: usize, outside_rows: usize, out: &mut dyn Write) -> io::Result<()> {
-    let columns: Vec<_> = groups.iter().flat_map(|group| &group.names).collect();
-    let rows: Vec<Vec<f64>> =
-        (0..rows).map(|row| groups.iter().flat_map(|group| group.row(row)).copied().collect()).collect();
-    writeln!(out, "{}", json!({ "columns": columns, "rows": rows, "outside_rows": outside_rows }))
+fn write_json(groups: &[Results], rows: std::ops::Range<usize>, out: &mut dyn Write) -> io::Result<()> {
+    for (index, row) in rows.enumerate() {
+        write!(
+            out,
+            "{}{}",
+            if row > 0 { "," } else { "" },
+            json!(groups.iter().flat_map(|group| group.row(index)).collect::<Vec<_>>())
+        )?;
+    }
+    Ok(())
 }

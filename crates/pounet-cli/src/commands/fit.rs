@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, bail, ensure};
 use pounet::{Data, FitOptions, Knots, Metric, PartitionKind};
 
+use super::knowledge::Known;
 use super::making::Making;
 use super::progress::Bar;
 use super::recipe::Knobs;
@@ -15,7 +16,7 @@ use crate::table::Table;
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Arguments {
-    /// A CSV file, or - for standard input
+    /// A table in delimited text, NPY, Parquet, XLSX or WAV, or - for standard input
     table: PathBuf,
 
     /// A column to predict; repeat it for several [default: the last]
@@ -68,6 +69,8 @@ pub struct Arguments {
     #[command(flatten)]
     making: Making,
     #[command(flatten)]
+    known: Known,
+    #[command(flatten)]
     knobs: Knobs,
 }
 
@@ -78,13 +81,12 @@ fn numbers(text: &str) -> Result<Vec<f64>> {
 pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
     arguments.making.check_output(&[&arguments.table, arguments.validation.as_ref().unwrap_or(&arguments.table)])?;
     let table = Table::open(&arguments.table, &[arguments.target.as_slice(), &arguments.input].concat())?;
-    let Roles { inputs, targets, weights } = Roles::new(&table, arguments)?;
+    let Roles { inputs, targets, weights, slopes } = Roles::new(&table, arguments)?;
     let options = arguments.options(&table, &inputs)?;
     let names = |columns: &[usize]| columns.iter().map(|&column| table.name(column)).collect::<Vec<_>>();
     eprintln!("inputs: {}\ntargets: {}", listed(names(&inputs)), listed(names(&targets)));
 
-    let rows = table.read([&inputs, &targets, weights.as_slice()], arguments.drop_missing)?;
-    let [x, y, w] = &rows.values;
+    let [x, y, w, gradients] = &table.read([&inputs, &targets, weights.as_slice(), &slopes], arguments.drop_missing)?;
     let data = Data::new(x, inputs.len(), y, targets.len())?
         .with_input_names(names(&inputs))?
         .with_output_names(names(&targets))?;
@@ -92,10 +94,15 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
         Some(column) => data.with_weights(w)?.with_weight_name(table.name(column)),
         None => data,
     };
+    let data = if slopes.is_empty() {
+        data
+    } else {
+        data.with_gradients(gradients).map_err(|error| table.locate(0, error))?
+    };
     let read_judges = |path: &PathBuf| -> Result<_> {
         let (inputs, targets) = (names(&inputs), names(&targets));
         let table = Table::open(path, &inputs)?;
-        Ok(table.read([&table.find_all(&inputs)?, &table.find_all(&targets)?], arguments.drop_missing)?.values)
+        table.read([&table.find_all(&inputs)?, &table.find_all(&targets)?], arguments.drop_missing)
     };
     let judges = arguments.validation.as_ref().map(read_judges).transpose()?;
     let data = match &judges {
@@ -104,9 +111,12 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
     };
     let bar = Bar::new();
     let model = pounet::fit_with_progress(&data, &options, |progress| bar.show(progress))
-        .map_err(|error| rows.locate(error))?;
+        .map_err(|error| table.locate(0, error))?;
     drop(bar);
-    arguments.making.deliver(&model, stdout)
+    if let outliers @ [_, ..] = &model.report().outliers[..] {
+        eprintln!("outliers, on lines: {}", listed(outliers.iter().map(|&row| table.line(row).to_string())));
+    }
+    arguments.making.deliver(&model, arguments.known.rtol.is_some(), stdout)
 }
 
 /// What each column is for.
@@ -114,20 +124,28 @@ struct Roles {
     inputs: Vec<usize>,
     targets: Vec<usize>,
     weights: Option<usize>,
+    slopes: Vec<usize>,
 }
 
 impl Roles {
     fn new(table: &Table, arguments: &Arguments) -> Result<Self> {
         let (mut inputs, mut targets) = (table.find_all(&arguments.input)?, table.find_all(&arguments.target)?);
         let weights = table.find_all(arguments.weights.as_slice())?.pop();
-        let named = [inputs.as_slice(), &targets, weights.as_slice(), &table.find_all(&arguments.ignore)?].concat();
+        let slopes = table.find_all(&arguments.known.gradient)?;
+        let named =
+            [inputs.as_slice(), &targets, &slopes, weights.as_slice(), &table.find_all(&arguments.ignore)?].concat();
         if let Some(index) = (0..named.len()).find(|&index| named[..index].contains(&named[index])) {
             bail!(
-                "column {:?} is given twice among --input, --target, --weights and --ignore",
+                "column {:?} is given twice among --input, --target, --weights, --gradient and --ignore",
                 table.name(named[index])
             );
         }
         let mut others: Vec<usize> = table.named_columns().filter(|column| !named.contains(column)).collect();
+        for column in others.extract_if(.., |&mut column| table.holds_text(column)) {
+            if inputs.is_empty() || targets.is_empty() {
+                eprintln!("note: {table}: column {:?} holds text, and is left out", table.name(column));
+            }
+        }
         if targets.is_empty() {
             targets.extend(others.pop());
         }
@@ -141,7 +159,7 @@ impl Roles {
         );
         // Two columns of one name could not be told apart later.
         table.find_all(&inputs.iter().chain(&targets).map(|&column| table.name(column)).collect::<Vec<_>>())?;
-        Ok(Self { inputs, targets, weights })
+        Ok(Self { inputs, targets, weights, slopes })
     }
 }
 
@@ -176,6 +194,10 @@ impl Arguments {
             degree: self.degree,
             metric: self.metric,
             recipe: self.knobs.recipe(),
+            knowledge: self.known.knowledge(|name| {
+                let column = table.find_all(&[name])?[0];
+                inputs.iter().position(|&input| input == column).ok_or_else(|| anyhow!("{name:?} is not an input"))
+            })?,
             validate: !self.no_validate,
             domain: (!columns.is_empty()).then(|| inputs.iter().map(range).collect()).transpose()?,
             outside: self.making.outside,

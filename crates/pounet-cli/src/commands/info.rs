@@ -36,12 +36,11 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
 
 /// The report, with the model's columns and rules beside its fields.
 pub(super) fn as_json(model: &Model) -> Value {
-    let mut description = json!(model.report());
+    let mut description = model.report().to_json();
     description["input_names"] = json!(model.input_names());
     description["output_names"] = json!(model.output_names());
     description["domain"] = json!(model.domain());
     description["partition"] = json!(model.kind());
-    description["breaks"] = json!(model.report().breaks);
     description["metric"] = json!(model.metric());
     description["outside"] = json!(model.outside());
     for (name, value) in json!(model.report().solution).as_object().into_iter().flatten() {

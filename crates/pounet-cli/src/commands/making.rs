@@ -60,7 +60,7 @@ impl Making {
     }
 
     /// Saves the model and prints its report.
-    pub fn deliver(&self, model: &Model, stdout: &mut dyn Write) -> Result<Outcome> {
+    pub fn deliver(&self, model: &Model, has_rtol: bool, stdout: &mut dyn Write) -> Result<Outcome> {
         match &self.output {
             Some(output) => model.save(output)?,
             None => eprintln!("note: the model is not saved; give -o MODEL to keep it"),
@@ -75,7 +75,7 @@ impl Making {
             eprintln!("warning: {}", report.stop_reason);
         }
         // A table may not support the default tolerance, but a PDE that misses it has run into something.
-        let given = self.tol.is_some() || !self.atol.is_empty();
+        let given = has_rtol || self.tol.is_some() || !self.atol.is_empty();
         if !report.converged && (given || report.solution.is_some() && report.history.is_none()) {
             eprintln!("warning: the tolerance was missed: {}", report.stop_reason);
         }

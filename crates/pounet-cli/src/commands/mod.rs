@@ -6,6 +6,7 @@ pub mod eval;
 pub mod fit;
 pub mod info;
 pub mod integrate;
+mod knowledge;
 mod making;
 mod progress;
 mod recipe;

@@ -69,5 +69,5 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
     let (problem, bar) = (Problem::load(&arguments.problem)?, Bar::new());
     let model = pounet::solve_with_progress(&problem, &options, |progress| bar.show(progress))?;
     drop(bar);
-    making.deliver(&model, stdout)
+    making.deliver(&model, false, stdout)
 }

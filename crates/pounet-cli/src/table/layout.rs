@@ -2,7 +2,8 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::number::{self, Cell, Numbers};
+use super::number::{self, Cell, DateOrder, Numbers};
+use super::{TIME_NOTICE, time};
 
 /// Records that the layout is told from.
 const SAMPLE: usize = 200;
@@ -11,7 +12,11 @@ const DELIMITERS: [u8; 5] = *b",;\t| ";
 
 pub struct Layout {
     pub delimiter: u8,
-    pub decimal_comma: bool,
+    decimal_comma: bool,
+    has_points: bool,
+    /// For each column: whether it holds no numbers, and if it holds times, how to read them.
+    pub text: Vec<bool>,
+    pub times: Vec<Option<DateOrder>>,
     pub has_header: bool,
     pub names: Vec<String>,
     /// Where in the text the rows of numbers start.
@@ -37,8 +42,12 @@ impl Layout {
             2 * numeric.iter().filter(|record| is_number(record.cell(column))).count() > numeric.len()
         };
         let columns: Vec<usize> = (0..width).filter(mostly_numbers).collect();
-        let holds_text =
-            |record: &Record| columns.iter().any(|&column| Numbers::new(false).read(record.cell(column)) == Cell::Text);
+        let holds_text = |record: &Record| {
+            columns.iter().any(|&column| {
+                !is_number(record.cell(column))
+                    && Numbers::new(false, false).read(record.cell(column), None) == Cell::Text
+            })
+        };
         let first_row = records
             .iter()
             .position(|record| record.width() >= width && !holds_text(record) && record.cells().any(is_number))
@@ -108,11 +117,40 @@ impl Layout {
                 .map(|column| format!("column {} has no name, and is left out", column + 1)),
         );
 
-        let numbers = || records[body..].iter().flat_map(|record| record.cells()).filter(|cell| is_number(cell));
+        let numbers =
+            || records[body..].iter().flat_map(|record| record.cells()).filter(|cell| number::parse(cell).is_some());
         let commas = || numbers().filter(|cell| cell.contains(','));
         let decimal_comma = commas().any(|cell| !number::may_group_thousands(cell))
             || (delimiter == b';' && commas().next().is_some() && !numbers().any(|cell| cell.contains('.')));
-        Ok(Self { delimiter, decimal_comma, has_header, names, body: start.offset, notices })
+        let has_points = !decimal_comma && numbers().any(|cell| cell.contains('.'));
+        let cells = |column: usize| records[body..].iter().map(move |record| record.cell(column));
+        let is_text = |column: usize| {
+            !cells(column).any(is_number)
+                && cells(column).any(|cell| Numbers::new(false, false).read(cell, None) == Cell::Text)
+        };
+        let times: Vec<_> = (0..names.len()).map(|column| date_order(cells(column))).collect();
+        notices.extend(
+            names
+                .iter()
+                .zip(&times)
+                .filter(|(_, order)| order.is_some())
+                .map(|(name, _)| format!("column {name:?} {TIME_NOTICE}")),
+        );
+        Ok(Self {
+            delimiter,
+            decimal_comma,
+            has_points,
+            text: (0..names.len()).map(is_text).collect(),
+            times,
+            has_header,
+            names,
+            body: start.offset,
+            notices,
+        })
+    }
+
+    pub fn numbers(&self) -> Numbers {
+        Numbers::new(self.decimal_comma, self.has_points)
     }
 }
 
@@ -140,7 +178,24 @@ fn numeracy(sample: &[Record]) -> isize {
 }
 
 fn is_number(cell: &str) -> bool {
-    number::parse(cell).is_some()
+    number::parse(cell).is_some() || time::parse(cell) != [None; 2]
+}
+
+/// If most cells are dates or times, the order of day and month that all of them allow.
+fn date_order<'a>(cells: impl Iterator<Item = &'a str> + Clone) -> Option<DateOrder> {
+    let times: Vec<_> = cells
+        .clone()
+        .filter(|cell| number::parse(cell).is_none())
+        .map(time::parse)
+        .filter(|times| *times != [None; 2])
+        .collect();
+    (times.len() > cells.filter(|cell| number::parse(cell).is_some()).count()).then(|| {
+        match [0, 1].map(|order| times.iter().all(|times| times[order].is_some())) {
+            [true, false] => DateOrder::DayFirst,
+            [false, true] => DateOrder::MonthFirst,
+            _ => DateOrder::Unknown,
+        }
+    })
 }
 
 /// Whether every cell is short or in brackets, as units are and names seldom.
@@ -155,9 +210,13 @@ pub fn same_name(a: &str, b: &str) -> bool {
 }
 
 /// The line, counted from one, of the first text at or after an offset.
-pub fn line_at(text: &str, offset: usize) -> usize {
-    let before = &text[..text.len() - text[offset..].trim_start_matches(['\r', '\n']).len()];
-    1 + before.matches('\n').count().max(before.matches('\r').count())
+fn line_at(text: &str, offset: usize) -> usize {
+    1 + count_lines(&text[..text.len() - text[offset..].trim_start_matches(['\r', '\n']).len()])
+}
+
+pub fn count_lines(text: &str) -> usize {
+    let count = |ending: u8| text.bytes().filter(|&byte| byte == ending).count();
+    count(b'\n').max(count(b'\r'))
 }
 
 /// The cells of one line.

@@ -1,78 +1,121 @@
-//! Tables of numbers in delimited text.
+//! Tables of numbers, from files of several formats. Rows come in batches, so a table need not fit in memory.
 
+mod arrays;
 mod layout;
 mod number;
+mod parquet;
+mod sheet;
+mod text;
+mod time;
 mod write;
 
+use std::cell::RefCell;
 use std::fmt;
-use std::io::Read;
+use std::fs::File;
+use std::io::Cursor;
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use pounet::Model;
 
-use layout::{Layout, Records};
-use number::{Cell, Numbers};
-pub use write::{Columns, write_csv};
+pub use write::{Results, write_header, write_rows};
 
-/// The largest table that is read.
-const MAX_BYTES: u64 = 4 << 30;
-/// Bytes that the encoding is told from.
-const SNIFFED_BYTES: usize = 1 << 16;
+const EXTENSIONS: &str = ".npy, .parquet, .xlsx or .wav";
+const TIME_NOTICE: &str = "holds dates or times, which are read as seconds since 1970 in UTC, or since midnight";
+/// Numbers in one batch of a binary file.
+const BATCH_VALUES: usize = 1 << 18;
+const MAX_COLUMNS: usize = 1 << 16;
 
-/// A table whose columns are known, and whose rows are yet to be read.
-pub struct Table {
-    source: String,
-    text: String,
-    layout: Layout,
+/// What a file's start says of its columns.
+struct Columns {
+    names: Vec<String>,
+    has_header: bool,
+    /// For each, whether it holds no numbers.
+    text: Vec<bool>,
+    /// What was passed over or assumed.
+    notices: Vec<String>,
 }
 
-/// Some groups of columns, each stored row after row.
-pub struct Rows<'a, const GROUPS: usize> {
-    table: &'a Table,
-    pub values: [Vec<f64>; GROUPS],
-    /// Where each row starts in the text.
-    offsets: Vec<usize>,
+impl Columns {
+    fn named(names: Vec<String>) -> Self {
+        Self { text: vec![false; names.len()], names, has_header: true, notices: Vec::new() }
+    }
+
+    fn numbered(count: usize) -> Self {
+        let notices = vec![format!("there is no header, so the columns are called column1 to column{count}")];
+        Self {
+            has_header: false,
+            notices,
+            ..Self::named((1..=count).map(|column| format!("column{column}")).collect())
+        }
+    }
+}
+
+/// Some rows of some columns.
+#[derive(Default)]
+struct Batch {
+    first_row: usize,
+    values: Vec<f64>,
+    /// In text, each row's line, counted from one.
+    lines: Vec<usize>,
+}
+
+trait Source {
+    /// Adds the next rows to an empty batch, and says whether there may be more.
+    fn next(&mut self, columns: &[usize], missing_as_nan: bool, batch: &mut Batch) -> Result<bool>;
+}
+
+/// A table whose columns are known. Its rows can be read once.
+pub struct Table {
+    name: String,
+    columns: Columns,
+    source: RefCell<Box<dyn Source>>,
+    /// Each row that does not stand on the line after the one before it, with its line.
+    lines: RefCell<Vec<(usize, usize)>>,
 }
 
 impl Table {
-    /// Reads a file, or standard input for `-`. `wanted` names help to tell the header from a title.
+    /// Opens a file, or standard input for `-`. `wanted` names help to tell the header from a title.
     pub fn open(path: &Path, wanted: &[impl AsRef<str>]) -> Result<Self> {
-        let is_stdin = path == Path::new("-");
-        let source = if is_stdin { "standard input".into() } else { path.display().to_string() };
-        let mut bytes = Vec::new();
-        let read = if is_stdin {
-            std::io::stdin().take(MAX_BYTES + 1).read_to_end(&mut bytes).map(|size| size as u64)
-        } else {
-            std::fs::File::open(path).and_then(|file| match file.metadata()?.len() {
-                size if size > MAX_BYTES => Ok(size),
-                _ => file.take(MAX_BYTES + 1).read_to_end(&mut bytes).map(|size| size as u64),
-            })
+        let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
+        let wanted: Vec<&str> = wanted.iter().map(AsRef::as_ref).collect();
+        let open = || match path
+            .extension()
+            .and_then(|extension| extension.to_str())
+            .unwrap_or_default()
+            .to_lowercase()
+            .as_str()
+        {
+            _ if path == Path::new("-") => text::open(Box::new(std::io::stdin()), &wanted),
+            "npy" => arrays::open_npy(path),
+            "wav" => arrays::open_wav(path),
+            "parquet" | "pq" => parquet::open(path),
+            "xlsx" | "xlsm" => {
+                let (text, notice) = sheet::as_text(path)?;
+                let (mut columns, source) = text::open(Box::new(Cursor::new(text)), &wanted)?;
+                columns.notices.extend(notice);
+                Ok((columns, source))
+            }
+            _ => text::open(Box::new(File::open(path)?), &wanted),
         };
-        ensure!(
-            read.map_err(|cause| anyhow!("{source}: {cause}"))? <= MAX_BYTES,
-            "{source}: a table may have at most {MAX_BYTES} bytes"
-        );
-
-        let mut detector = chardetng::EncodingDetector::new();
-        detector.feed(&bytes[..bytes.len().min(SNIFFED_BYTES)], bytes.len() <= SNIFFED_BYTES);
-        let text = detector.guess(None, true).decode(&bytes).0.into_owned();
-        ensure!(!text.contains('\0'), "{source}: this is not a text table; save it as CSV");
-        let layout = Layout::find(&text, &wanted.iter().map(AsRef::as_ref).collect::<Vec<_>>())
-            .map_err(|cause| anyhow!("{source}: {cause}"))?;
-        for notice in &layout.notices {
-            eprintln!("note: {source}: {notice}");
+        let (columns, source) = open().map_err(|cause| anyhow!("{name}: {cause:#}"))?;
+        for notice in &columns.notices {
+            eprintln!("note: {name}: {notice}");
         }
-        Ok(Self { source, text, layout })
+        Ok(Self { name, columns, source: source.into(), lines: RefCell::default() })
     }
 
     pub fn name(&self, column: usize) -> &str {
-        &self.layout.names[column]
+        &self.columns.names[column]
     }
 
     /// The columns that have a name. Those without are row labels or padding.
     pub fn named_columns(&self) -> impl Iterator<Item = usize> {
-        (0..self.layout.names.len()).filter(|&column| !self.name(column).is_empty())
+        (0..self.columns.names.len()).filter(|&column| !self.name(column).is_empty())
+    }
+
+    pub fn holds_text(&self, column: usize) -> bool {
+        self.columns.text[column]
     }
 
     pub fn listing(&self) -> String {
@@ -101,10 +144,10 @@ impl Table {
     /// must have those columns in order.
     pub fn columns_for(&self, model: &Model, outputs: bool) -> Result<Vec<usize>> {
         let names = [model.input_names(), if outputs { model.output_names() } else { Vec::new() }].concat();
-        if self.layout.has_header {
+        if self.columns.has_header {
             return self.find_all(&names);
         }
-        let width = self.layout.names.len();
+        let width = self.columns.names.len();
         self.find_all(&names).or_else(|_| {
             let fits = width == names.len() || width == model.n_inputs() + model.n_outputs();
             ensure!(fits, "{self}: it has no header and {width} columns, but the model needs these: {names:?}");
@@ -112,80 +155,85 @@ impl Table {
         })
     }
 
-    /// Reads groups of columns. A missing value is an error, unless it may stand as NaN.
+    /// Calls `visit` with each batch's first row, and its groups of columns, each stored row after row. A missing
+    /// value in text is an error, unless it may stand as NaN.
+    pub fn stream<const GROUPS: usize>(
+        &self,
+        groups: [&[usize]; GROUPS],
+        missing_as_nan: bool,
+        mut visit: impl FnMut(usize, [Vec<f64>; GROUPS]) -> Result<()>,
+    ) -> Result<()> {
+        let (columns, mut first_row) = (groups.concat(), 0);
+        loop {
+            let mut batch = Batch { first_row, ..Batch::default() };
+            if !self
+                .source
+                .borrow_mut()
+                .next(&columns, missing_as_nan, &mut batch)
+                .map_err(|cause| anyhow!("{self}, {cause:#}"))?
+            {
+                return Ok(());
+            }
+            for (row, &line) in (first_row..).zip(&batch.lines) {
+                let mut lines = self.lines.borrow_mut();
+                if lines.last().is_none_or(|&(known, its_line)| line - its_line != row - known) {
+                    lines.push((row, line));
+                }
+            }
+            let mut start = 0;
+            visit(
+                first_row,
+                groups.map(|group| {
+                    start += group.len();
+                    batch
+                        .values
+                        .chunks_exact(columns.len())
+                        .flat_map(|row| &row[start - group.len()..start])
+                        .copied()
+                        .collect()
+                }),
+            )?;
+            first_row += batch.values.len() / columns.len();
+        }
+    }
+
+    /// As [`Self::stream`], all at once.
     pub fn read<const GROUPS: usize>(
         &self,
         groups: [&[usize]; GROUPS],
         missing_as_nan: bool,
-    ) -> Result<Rows<'_, GROUPS>> {
-        let mut rows = Rows { table: self, values: [const { Vec::new() }; GROUPS], offsets: Vec::new() };
-        let mut numbers = Numbers::new(self.layout.decimal_comma);
-        let mut records = Records::new(&self.text, self.layout.body, self.layout.delimiter);
-        let width = self.layout.names.len();
-        while let Some(record) = records.next()? {
-            if record.is_blank() || record.is_comment() {
-                continue;
+    ) -> Result<[Vec<f64>; GROUPS]> {
+        let mut all = [const { Vec::new() }; GROUPS];
+        self.stream(groups, missing_as_nan, |_, batch| {
+            for (all, values) in all.iter_mut().zip(batch) {
+                all.try_reserve(values.len()).map_err(|_| anyhow!("{self}: it does not fit in memory"))?;
+                all.extend(values);
             }
-            rows.offsets.push(record.offset);
-            let (row, found) = (rows.len() - 1, record.width());
-            let short = found < width && (self.layout.delimiter == b' ' || !self.name(found).is_empty());
-            if short || record.cells().skip(width).any(|cell| !cell.is_empty()) {
-                bail!("{}: it has {found} cells, but the table has {width} columns", rows.place(row));
-            }
-            for (group, columns) in groups.iter().enumerate() {
-                for &column in *columns {
-                    let text = record.cell(column);
-                    let problem = match numbers.read(text) {
-                        Cell::Number(value) => {
-                            rows.values[group].push(value);
-                            continue;
-                        }
-                        Cell::Missing if missing_as_nan => {
-                            rows.values[group].push(f64::NAN);
-                            continue;
-                        }
-                        Cell::Missing if text.is_empty() => "the cell is empty".into(),
-                        Cell::Missing => format!("{text:?} marks a missing value"),
-                        Cell::Ambiguous => format!(
-                            "in {text:?}, the mark may be decimal or group thousands; write all numbers with one decimal mark and no grouping"
-                        ),
-                        Cell::Text => format!("{text:?} is not a number"),
-                    };
-                    bail!("{}, column {:?}: {problem}", rows.place(row), self.name(column));
-                }
-            }
-        }
-        Ok(rows)
+            Ok(())
+        })?;
+        Ok(all)
+    }
+
+    /// For a row that has been read, its line in the text, or else its number. Both count from one.
+    pub fn line(&self, row: usize) -> usize {
+        let lines = self.lines.borrow();
+        lines[..lines.partition_point(|&(known, _)| known <= row)]
+            .last()
+            .map_or(row + 1, |&(known, line)| line + row - known)
+    }
+
+    /// Puts the file and line in an error that names a row, which is counted from `first_row`.
+    pub fn locate(&self, first_row: usize, error: pounet::Error) -> anyhow::Error {
+        let pounet::Error::Value { row, column, problem } = error else { return error.into() };
+        let (row, is_text) = (first_row + row, !self.lines.borrow().is_empty());
+        let place =
+            if is_text { format!("line {} (row {})", self.line(row), row + 1) } else { format!("row {}", row + 1) };
+        anyhow!("{self}, {place}, column {column:?}: {problem}")
     }
 }
 
 impl fmt::Display for Table {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.source)
-    }
-}
-
-impl<const GROUPS: usize> Rows<'_, GROUPS> {
-    pub fn len(&self) -> usize {
-        self.offsets.len()
-    }
-
-    /// The line of the file that holds a row, counted from one.
-    pub fn line(&self, row: usize) -> usize {
-        layout::line_at(&self.table.text, self.offsets[row])
-    }
-
-    fn place(&self, row: usize) -> String {
-        format!("{}, line {} (row {})", self.table, self.line(row), row + 1)
-    }
-
-    /// Puts the file and line in an error that names a row.
-    pub fn locate(&self, error: pounet::Error) -> anyhow::Error {
-        match error {
-            pounet::Error::Value { row, column, problem } => {
-                anyhow!("{}, column {column:?}: {problem}", self.place(row))
-            }
-            other => other.into(),
-        }
+        formatter.write_str(&self.name)
     }
 }

@@ -10,10 +10,21 @@ pub enum Cell {
     Missing,
     /// A number whose point or comma could be read in two ways.
     Ambiguous,
+    /// A date whose day and month could be either way round.
+    AmbiguousDate,
     Text,
 }
 
+/// How a column's dates such as 1/2/2024 are meant.
+#[derive(Clone, Copy)]
+pub enum DateOrder {
+    DayFirst,
+    MonthFirst,
+    Unknown,
+}
+
 /// Reads the cells of one table, which must all use the same decimal mark.
+#[derive(Clone, Copy)]
 pub struct Numbers {
     /// Whether the table is known to use a decimal comma.
     comma: bool,
@@ -21,14 +32,29 @@ pub struct Numbers {
 }
 
 impl Numbers {
-    pub fn new(decimal_comma: bool) -> Self {
-        Self { comma: decimal_comma, seen_point: false }
+    pub fn new(comma: bool, seen_point: bool) -> Self {
+        Self { comma, seen_point }
     }
 
-    pub fn read(&mut self, text: &str) -> Cell {
-        let Some(value) = parse(text) else {
-            return if MISSING.iter().any(|word| text.eq_ignore_ascii_case(word)) { Cell::Missing } else { Cell::Text };
-        };
+    /// Takes in what another part of the table has shown, and says whether one mark still serves both.
+    pub fn agrees_with(&mut self, other: Self) -> bool {
+        *self = Self::new(self.comma || other.comma, self.seen_point || other.seen_point);
+        !(self.comma && self.seen_point)
+    }
+
+    /// With an order of dates, the cell must hold a date or a time.
+    pub fn read(&mut self, text: &str, dates: Option<DateOrder>) -> Cell {
+        let otherwise =
+            || if MISSING.iter().any(|word| text.eq_ignore_ascii_case(word)) { Cell::Missing } else { Cell::Text };
+        if let Some(order) = dates {
+            return match (order, super::time::parse(text)) {
+                (DateOrder::DayFirst, [Some(time), _]) | (DateOrder::MonthFirst, [_, Some(time)]) => Cell::Number(time),
+                (_, [Some(first), Some(second)]) if first == second => Cell::Number(first),
+                (_, [None, None]) => otherwise(),
+                _ => Cell::AmbiguousDate,
+            };
+        }
+        let Some(value) = parse(text) else { return otherwise() };
         if self.seen_point && !text.contains(',') {
             return Cell::Number(value);
         }

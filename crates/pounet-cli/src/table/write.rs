@@ -9,23 +9,25 @@ const CHUNK: usize = 4096;
 const BATCH: usize = 32 * CHUNK;
 
 /// Named columns, stored row after row.
-pub struct Columns {
+pub struct Results {
     pub names: Vec<String>,
     pub values: Vec<f64>,
 }
 
-impl Columns {
+impl Results {
     pub fn row(&self, row: usize) -> &[f64] {
         &self.values[row * self.names.len()..][..self.names.len()]
     }
 }
 
-/// Writes groups of columns side by side, with the shortest digits that read back exactly.
-pub fn write_csv(groups: &[Columns], out: &mut dyn Write) -> io::Result<()> {
+pub fn write_header(groups: &[Results], out: &mut dyn Write) -> io::Result<()> {
     let mut header = csv::Writer::from_writer(Vec::new());
     header.write_record(groups.iter().flat_map(|group| &group.names).map(|name| as_text(name)))?;
-    out.write_all(&header.into_inner().map_err(|error| error.into_error())?)?;
+    out.write_all(&header.into_inner().map_err(|error| error.into_error())?)
+}
 
+/// Writes groups of columns side by side, with the shortest digits that read back exactly.
+pub fn write_rows(groups: &[Results], out: &mut dyn Write) -> io::Result<()> {
     let rows = groups[0].values.len() / groups[0].names.len();
     let format = |start: usize| {
         let (mut text, mut digits) = (Vec::new(), ryu::Buffer::new());
@@ -48,5 +50,9 @@ pub fn write_csv(groups: &[Columns], out: &mut dyn Write) -> io::Result<()> {
 
 /// A leading apostrophe keeps a spreadsheet from running a name as a formula.
 fn as_text(name: &str) -> String {
-    if name.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{name}") } else { name.to_owned() }
+    if name.starts_with(['\t', '\r']) || name.trim_start().starts_with(['=', '+', '-', '@']) {
+        format!("'{name}")
+    } else {
+        name.to_owned()
+    }
 }

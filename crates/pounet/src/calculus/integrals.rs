@@ -64,12 +64,12 @@ impl Model {
         let units: Vec<_> = self.inputs.iter().map(|input| (input.radius, input.center)).collect();
         let mut errors = vec![0.0; self.n_outputs()];
         let values: Vec<f64> = match &self.body {
-            Body::Spline(spline) => self.in_units(
+            Body::Spline(spline) if self.is_exact() => self.in_units(
                 spline.values.iter().map(|table| table.moment(&spline.axes, &scaled, powers, &units)),
                 &bounds,
                 powers,
             ),
-            Body::Rbf(evaluator) if self.cells() == 1 => {
+            Body::Rbf(evaluator) if self.cells() == 1 && !self.bounded => {
                 let moment =
                     |output| polynomial_moment(&evaluator.net().polynomials[0], output, &scaled, powers, &units);
                 self.in_units((0..self.n_outputs()).map(moment), &bounds, powers)
@@ -144,12 +144,20 @@ impl Model {
 
     pub(super) fn spline(&self, purpose: &str) -> Result<&SplineEvaluator> {
         match &self.body {
-            Body::Spline(spline) => Ok(spline),
+            Body::Spline(spline) if self.is_exact() => Ok(spline),
+            _ if self.kind() == crate::PartitionKind::Spline => Err(crate::Error::Invalid(format!(
+                "{purpose} is not exact under log scales, rtol, or bounds in several inputs"
+            ))),
             _ => Err(crate::Error::Invalid(format!(
                 "{purpose} needs a spline model, and this one's partition is {}; fit with partition \"spline\"",
                 self.kind()
             ))),
         }
+    }
+
+    /// In one input, bounds are built into the pieces.
+    fn is_exact(&self) -> bool {
+        !self.bounded || self.n_inputs() == 1
     }
 
     /// The box with each range in order, and the sign that this takes.

@@ -45,10 +45,8 @@ impl Model {
         let pieces: Vec<Piece> = chain.pieces().iter().enumerate().map(slopes).collect();
         let joints =
             chain.joints.iter().map(|joint| Continuity::of_conditions(joint.conditions().saturating_sub(1))).collect();
-        let output = |output: &Output| Output {
-            name: format!("d{}/d{}", output.name, input.name),
-            offset: 0.0,
-            scale: output.scale / input.radius,
+        let output = |output: &Output| {
+            Output::new(format!("d{}/d{}", output.name, input.name), 0.0, output.scale / input.radius)
         };
         // The slope of a linear continuation is constant.
         let outside = if self.outside() == Outside::Linear { Outside::Clamp } else { self.outside() };
@@ -73,11 +71,8 @@ impl Model {
             }
         }
         let joints = chain.joints.iter().map(|joint| Continuity::of_conditions(joint.conditions() + 1)).collect();
-        let output = |output: &Output| Output {
-            name: format!("integral of {}", output.name),
-            offset: 0.0,
-            scale: output.scale * input.radius,
-        };
+        let output =
+            |output: &Output| Output::new(format!("integral of {}", output.name), 0.0, output.scale * input.radius);
         self.derived(
             Chain::new(chain.breaks.clone(), joints, &pieces),
             self.outputs.iter().map(output).collect(),
@@ -177,7 +172,8 @@ impl Model {
             chain.is_finite() && outputs.iter().all(|output| output.scale.is_normal()),
             "the result is beyond the range of floating point"
         );
-        let report = Report { validation: Validation::Source, solution: None, ..self.report().clone() };
+        let report =
+            Report { validation: Validation::Source, solution: None, outliers: Vec::new(), ..self.report().clone() };
         Ok(Self::new(
             self.inputs.clone(),
             outputs,

@@ -1,6 +1,8 @@
 //! Fits a table to a tolerance.
 
+mod anchors;
 mod bump;
+mod committee;
 mod contest;
 mod corners;
 mod enrich;
@@ -9,13 +11,19 @@ mod estimate;
 mod finish;
 mod folds;
 mod goal;
+mod grid;
+mod knowledge;
 mod levels;
 mod moves;
 mod options;
+mod penalised;
 mod pieces;
 mod plan;
+mod polish;
 mod rbf;
 mod recipe;
+mod robust;
+mod routes;
 mod sample;
 mod search;
 mod splines;
@@ -25,18 +33,18 @@ mod survey;
 mod table;
 mod trainer;
 mod verdict;
+mod warp;
 
 use std::time::Instant;
 
 use crate::data::Data;
-use crate::error::{Error, Result, require};
+use crate::error::Result;
 use crate::model::Model;
 use crate::threads;
 use crate::train::{Control, Progress, Watch, watched};
-use options::Route;
-use recipe::Blueprint;
-use splines::SplinePlan;
 
+pub use grid::{GridRows, fit_grid};
+pub use knowledge::Knowledge;
 pub use options::{FitOptions, Knots};
 pub use recipe::{Recipe, Trainer};
 pub(crate) use search::{Memory, Search};
@@ -60,46 +68,10 @@ pub fn fit_with_progress(
 ) -> Result<Model> {
     let started = Instant::now();
     options.check(data)?;
-    let route = options.route(data.inputs())?;
+    options.route(data)?;
     let work = |watch: &Watch<'_>| {
-        let table = Table::new(
-            data,
-            options,
-            if matches!(route, Route::Pieces | Route::SplineNet) && data.inputs() == 1 {
-                Scaling::Exact
-            } else {
-                Scaling::Data
-            },
-        )?;
-        by_route(&table, route, options, watch)?.into_model(table.origin(), options, started)
+        let fit = |data: &Data<'_>, careful| routes::fit(data, options, careful, watch, started);
+        if options.knowledge.robust { robust::fit(data, options, fit) } else { fit(data, true) }
     };
     threads::install(options.threads, || watched(started, options.time_limit, callback, work))?
-}
-
-fn by_route(table: &Table<'_>, route: Route, options: &FitOptions, watch: &Watch<'_>) -> Result<Fitted> {
-    let mut plan = Plan::new(table, options)?;
-    let listener = Listener::new(watch, &plan, &table.outputs, options);
-    let fitted = match route {
-        Route::Recipe(kind) => {
-            Blueprint::complete(&mut plan, table, options, kind);
-            Ok(recipe::fit(table, &plan, &Blueprint::new(&plan, table, options, kind)?, &listener))
-        }
-        Route::SplineNet => SplinePlan::new(table, &plan, options)?.fit(table, &listener, &|| watch.unless_stopped()),
-        Route::Pieces if table.n_groups() > 1 => {
-            let (cells, order) = (plan.cells.unwrap_or(1), plan.degree.unwrap_or(0) + 1);
-            require!(
-                plan.degree.is_none() || cells * order <= table.n_groups(),
-                "the given cells and degree need {} distinct rows, but the table has {}",
-                cells * order,
-                table.n_groups()
-            );
-            plan.allow_fixed_size(cells - 1)?;
-            pieces::fit(table, &plan, &listener)
-        }
-        Route::Rbf | Route::Pieces => {
-            plan.allow_fixed_size(plan.gate_params())?;
-            rbf::fit(table, &plan, &listener)
-        }
-    };
-    fitted.map_err(|_| Error::Invalid("the fit was stopped before it had a model".into()))
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::knowledge::Knowledge;
 use super::recipe::Recipe;
 use crate::data::Data;
 use crate::error::{Result, require};
@@ -27,6 +28,7 @@ pub(super) enum Route {
     Rbf,
     Pieces,
     SplineNet,
+    Monotone,
     /// A net of a given size.
     Recipe(PartitionKind),
 }
@@ -60,6 +62,8 @@ pub struct FitOptions {
     pub metric: Option<Metric>,
     /// The trainer and the other knobs of the papers.
     pub recipe: Recipe,
+    /// Outliers, constraints, periods and scales.
+    pub knowledge: Knowledge,
     /// With `false`, the tolerance applies to the given rows, and nothing is known of other points.
     pub validate: bool,
     /// The range of each input, if it is not that of the data.
@@ -89,6 +93,7 @@ impl Default for FitOptions {
             degree: None,
             metric: None,
             recipe: Recipe::default(),
+            knowledge: Knowledge::default(),
             validate: true,
             domain: None,
             outside: Outside::Linear,
@@ -127,6 +132,11 @@ impl FitOptions {
     /// Refuses what is impossible for a table of this shape.
     pub(crate) fn check(&self, data: &Data<'_>) -> Result<()> {
         self.check_alone()?;
+        self.knowledge.check(data)?;
+        require!(
+            self.knowledge.rtol.is_none() || self.tol.is_none() && self.atol.is_none(),
+            "rtol takes the place of tol and atol"
+        );
         let outputs = data.outputs();
         require!(self.validate || data.validation.is_none(), "validation rows are given, but validation is turned off");
         if let Some(atol) = &self.atol {
@@ -152,14 +162,36 @@ impl FitOptions {
     }
 
     /// Refuses options that the chosen partition would have to ignore.
-    pub(super) fn route(&self, inputs: usize) -> Result<Route> {
+    pub(super) fn route(&self, data: &Data<'_>) -> Result<Route> {
+        let (inputs, needs_rbf) = (data.inputs(), data.gradients.is_some() || !self.knowledge.periodic.is_empty());
         let of_splines = self.knots.is_some() || self.spline_degree.is_some();
         let fixed = self.recipe.fixes_size(self.partition);
-        let smooth = inputs > 1 || self.metric.is_some() || self.recipe.gate.is_some() || fixed;
+        let smooth = inputs > 1 && !self.knowledge.is_monotone()
+            || needs_rbf
+            || self.metric.is_some()
+            || self.recipe.gate.is_some()
+            || fixed;
         let kind =
             self.partition.unwrap_or(if of_splines || !smooth { PartitionKind::Spline } else { PartitionKind::Rbf });
         self.recipe.check(kind)?;
         let spline = kind == PartitionKind::Spline;
+        require!(!spline || self.knowledge.periodic.is_empty(), "periodic inputs do not go with the spline partition");
+        require!(
+            data.gradients.is_none() || kind == PartitionKind::Rbf && !fixed,
+            "gradients go with the rbf partition and the default trainer alone"
+        );
+        require!(
+            !matches!(self.knots, Some(Knots::At(_))) || self.knowledge.log.as_ref().is_none_or(Vec::is_empty),
+            "given knots do not go with log scales"
+        );
+        if self.knowledge.is_monotone() {
+            require!(
+                spline && !fixed && inputs <= MAX_SPLINE_INPUTS,
+                "increasing and decreasing can be proved only for the spline partition, in at most {MAX_SPLINE_INPUTS} inputs, with the default trainer"
+            );
+            require!(self.metric.is_none(), "metric applies to the rbf partition, not to spline");
+            return Ok(Route::Monotone);
+        }
         require!(spline || !of_splines, "knots and spline_degree apply to the spline partition, not to {kind}");
         require!(
             kind == PartitionKind::Rbf || self.metric.is_none(),
@@ -186,7 +218,7 @@ impl FitOptions {
 
     /// The relative tolerance in force.
     pub(crate) fn relative_tol(&self) -> Option<f64> {
-        self.tol.or(self.atol.is_none().then_some(DEFAULT_TOL))
+        self.tol.or(self.knowledge.rtol).or(self.atol.is_none().then_some(DEFAULT_TOL))
     }
 
     /// The absolute tolerance in force, for each output.

@@ -26,6 +26,7 @@ pub(crate) struct Plan {
     /// For each input, the highest degree that its distinct values can determine.
     pub caps: Vec<u8>,
     /// For each input, in the net's coordinates, the range that fresh points are likely to come from.
+    /// There are none if they do not fill a box.
     pub edges: Vec<(f64, f64)>,
     pub dividers: Vec<Vec<f64>>,
     pub scatter: Vec<f64>,
@@ -58,10 +59,18 @@ impl Plan {
             cells: options.cells,
             degree: options.degree,
             metric: options.metric.unwrap_or_else(|| default_metric(varying, rows)),
-            caps: table.levels.iter().map(|levels| (levels - 1).min(MAX_DEGREE) as u8).collect(),
+            caps: table
+                .levels
+                .iter()
+                .map(|levels| {
+                    (levels * (1 + usize::from(table.data.gradients.is_some() && *levels > 1)) - 1).min(MAX_DEGREE)
+                        as u8
+                })
+                .collect(),
             edges: table
                 .inputs
                 .iter()
+                .filter(|_| table.fills_box)
                 .map(|input| {
                     (
                         input.scaled(0.5 * (input.domain.0 + input.reach.0)),
@@ -69,7 +78,7 @@ impl Plan {
                     )
                 })
                 .collect(),
-            dividers: table.dividers.clone(),
+            dividers: if table.fills_box { table.dividers.clone() } else { vec![Vec::new(); table.inputs.len()] },
             scatter: table.scatter.clone(),
             seed: options.seed,
             max_params: options.max_params.unwrap_or(usize::MAX),

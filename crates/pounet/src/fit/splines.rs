@@ -289,11 +289,7 @@ impl<'a> SplinePlan<'a> {
                 .map(|net| &net.partition.knots[input])
                 .filter(|knots| knots.intervals() > 1 && self.free_knots());
             let guide = guide.map_or_else(|| distinct_values(rows, input, (low, high)), |knots| knots.0.clone());
-            let knot = |index: usize| {
-                let place = index as f64 / size.intervals as f64 * (guide.len() - 1) as f64;
-                guide[place as usize] + place.fract() * (guide[place as usize + 1] - guide[place as usize])
-            };
-            KnotVector([low].into_iter().chain((1..size.intervals).map(knot)).chain([high]).collect())
+            KnotVector::spread(&guide, size.intervals)
         };
         let knots = self.given.clone().unwrap_or_else(|| (0..rows.inputs()).map(spread).collect());
         let (partition, members) = Spline::evenly_merged(self.spline_degree, knots, self.free_knots(), self.plan.cells);
@@ -316,7 +312,7 @@ impl<'a> SplinePlan<'a> {
 }
 
 /// One input's values in order, with the two ends.
-fn distinct_values(rows: &Rows, input: usize, (low, high): (f64, f64)) -> Vec<f64> {
+pub(super) fn distinct_values(rows: &Rows, input: usize, (low, high): (f64, f64)) -> Vec<f64> {
     let mut values: Vec<f64> = (0..rows.len()).map(|row| rows.u(row, input)).chain([low, high]).collect();
     values.sort_unstable_by(f64::total_cmp);
     values.dedup();

@@ -5,10 +5,12 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::knowledge::Knowledge;
 use super::levels;
 use super::options::FitOptions;
 use crate::data::{Data, in_validation};
 use crate::error::{Error, Result, require};
+use crate::limits::MAX_VALUE;
 use crate::model::{Input, Output};
 use crate::train::{Row, Rows};
 
@@ -43,7 +45,9 @@ pub(crate) struct Origin {
 /// The usable rows of a table. Rows with the same inputs form a group, and groups that are close in
 /// order are close in space. Neither depends on the order in which the rows came.
 pub(crate) struct Table<'a> {
-    data: &'a Data<'a>,
+    pub data: &'a Data<'a>,
+    /// Whether fresh points may lie anywhere in the box, and not only on a circle in it.
+    pub fills_box: bool,
     pub inputs: Vec<Input>,
     pub outputs: Vec<Output>,
     /// How many distinct values each input takes.
@@ -89,6 +93,7 @@ impl<'a> Table<'a> {
 
         let mut table = Self {
             data,
+            fills_box: true,
             inputs,
             outputs: Vec::new(),
             levels,
@@ -100,7 +105,7 @@ impl<'a> Table<'a> {
             groups,
             weight_unit,
         };
-        table.outputs = (0..data.outputs()).map(|output| table.describe_output(output)).collect();
+        table.outputs = (0..data.outputs()).map(|output| table.describe_output(output, &options.knowledge)).collect();
         table.scatter = (0..data.outputs()).map(|output| table.scatter_of(output)).collect();
         let mut groups = std::mem::take(&mut table.groups);
         table.order_in_space(&mut groups);
@@ -120,27 +125,43 @@ impl<'a> Table<'a> {
         }
     }
 
+    /// The usable rows.
+    pub fn rows(&self) -> &[usize] {
+        &self.rows
+    }
+
+    /// The same, with neighbours in space next to each other.
+    pub fn rows_in_space(&self) -> Vec<usize> {
+        self.groups.iter().flat_map(|group| &self.rows[group.clone()]).copied().collect()
+    }
+
     pub fn n_groups(&self) -> usize {
         self.groups.len()
     }
 
-    /// One row for each chosen group, with its mean output and its total weight.
+    /// One row for each chosen group, with its mean output and its total weight. With gradients, a row for each
+    /// slope follows it.
     pub fn merged(&self, chosen: impl Fn(usize) -> bool) -> Rows {
-        self.to_rows(
-            (0..self.n_groups())
-                .filter(|&group| chosen(group))
-                .map(|group| &self.rows[self.groups[group].clone()])
-                .collect(),
-        )
+        let groups: Vec<_> = (0..self.n_groups())
+            .filter(|&group| chosen(group))
+            .map(|group| &self.rows[self.groups[group].clone()])
+            .collect();
+        let (values, inputs) = (self.to_rows(&groups), self.inputs.len());
+        let Some(gradients) = self.data.gradients else { return values };
+        // Over about half the way to the next row, a slope's error counts as a value's does.
+        values.with_slopes(0.5 * (self.n_groups() as f64).powf(-1.0 / inputs as f64), |group, output, input| {
+            let slope = self.mean(groups[group], |row| gradients[(row * self.outputs.len() + output) * inputs + input]);
+            slope * self.inputs[input].radius / self.outputs[output].scale
+        })
     }
 
     /// Every row of the chosen groups.
     pub fn unmerged(&self, chosen: impl Fn(usize) -> bool) -> Rows {
         self.to_rows(
-            (0..self.n_groups())
+            &(0..self.n_groups())
                 .filter(|&group| chosen(group))
                 .flat_map(|group| self.rows[self.groups[group].clone()].chunks(1))
-                .collect(),
+                .collect::<Vec<_>>(),
         )
     }
 
@@ -162,7 +183,7 @@ impl<'a> Table<'a> {
         }))
     }
 
-    fn to_rows(&self, groups: Vec<&[usize]>) -> Rows {
+    fn to_rows(&self, groups: &[&[usize]]) -> Rows {
         Rows::build(self.inputs.len(), self.outputs.len(), groups.len(), |index, Row { u, y, weight }| {
             let members = groups[index];
             for ((u, input), &x) in u.iter_mut().zip(&self.inputs).zip(self.data.x(members[0])) {
@@ -192,13 +213,28 @@ impl<'a> Table<'a> {
         if rows.iter().all(|&row| value(row) == first) { first } else { about(about(0.0)) }
     }
 
-    fn describe_output(&self, output: usize) -> Output {
+    fn describe_output(&self, output: usize, knowledge: &Knowledge) -> Output {
         let value = |row: usize| self.data.y(row)[output];
         let offset = self.mean(&self.rows, value);
         let reach = self.rows.iter().map(|&row| (value(row) - offset).abs()).fold(f64::MIN_POSITIVE, f64::max);
         let deviation = reach * self.mean(&self.rows, |row| ((value(row) - offset) / reach).powi(2)).sqrt();
         let scale = [deviation, offset.abs()].into_iter().find(|scale| scale.is_normal()).unwrap_or(1.0);
-        Output { name: self.data.output_names[output].clone(), offset, scale }
+        let (name, range) =
+            (self.data.output_names[output].clone(), knowledge.bounds.iter().cycle().nth(output).copied());
+        let mut output = Output::new(name, offset, scale);
+        if knowledge.rtol.is_some() {
+            output = Output {
+                relative: true,
+                offset: 0.0,
+                scale: if deviation.hypot(offset).is_normal() { deviation.hypot(offset) } else { 1.0 },
+                ..output
+            };
+        }
+        // An output of one sign keeps it outside the domain too.
+        let signed = knowledge.rtol.map(|_| if offset > 0.0 { (0.0, f64::INFINITY) } else { (f64::NEG_INFINITY, 0.0) });
+        output.bounds =
+            range.or(signed).map(|(low, high)| [low, high].map(|end| end.is_finite().then_some(end)).into());
+        output
     }
 
     fn scatter_of(&self, output: usize) -> f64 {
@@ -253,6 +289,18 @@ fn describe_input(
     let judged: Vec<(usize, f64)> = data
         .validation_data()
         .map_or(Vec::new(), |given| judges.iter().map(|&row| (row, given.x(row)[input])).collect());
+    if let Some(period) = options.knowledge.period(input) {
+        let start = options
+            .domain
+            .as_ref()
+            .map_or(if low >= 0.0 && high <= period { 0.0 } else { low }, |domain| domain[input].0);
+        let (domain, reach) = ((start, start + period), (-MAX_VALUE, MAX_VALUE));
+        return Ok((
+            Input { name, domain, reach, center: start + 0.5 * period, radius: 0.5 * period, periodic: true },
+            values.len(),
+            Vec::new(),
+        ));
+    }
     let (mut domain, mut reach) = match &options.domain {
         Some(domain) => {
             let (first, last) = domain[input];
@@ -276,7 +324,7 @@ fn describe_input(
             ((low, high), (low - margin(values.iter(), high - low), high + margin(values.iter().rev(), high - low)))
         }
     };
-    for (_, x) in judged {
+    for x in judged.into_iter().map(|(_, x)| x).chain(data.outliers.iter().map(|&row| data.x(row)[input])) {
         (domain, reach) = ((domain.0.min(x), domain.1.max(x)), (reach.0.min(x), reach.1.max(x)));
     }
     let (low, high) = if scaling == Scaling::Data { (low, high) } else { domain };
@@ -284,7 +332,7 @@ fn describe_input(
     let input = if scaling == Scaling::Exact {
         Input { reach, ..Input::exact(name, domain) }
     } else {
-        Input { name, domain, reach, center, radius }
+        Input { name, domain, reach, center, radius, periodic: false }
     };
     let dividers = dividers.into_iter().map(|x| input.scaled(x)).collect();
     Ok((input, values.len(), dividers))

@@ -73,6 +73,14 @@ impl Verdict {
         Self { errors, standing, share, demerit }
     }
 
+    /// What is sure of a mean that gives this net `share`, and another the rest.
+    pub fn mixed(mut self, other: &Self, share: f64) -> Self {
+        for (own, other) in self.errors.iter_mut().zip(&other.errors) {
+            *own = (share * own.0 + (1.0 - share) * other.0, own.1.max(other.1));
+        }
+        Self { standing: Standing::Short, ..self }
+    }
+
     /// Whether this stands better, or has a log error that is lower by more than `margin`.
     pub fn beats(&self, other: &Self, margin: f64) -> bool {
         (self.standing, -self.demerit - margin) > (other.standing, -other.demerit)
@@ -146,6 +154,8 @@ impl Fitted {
             cells,
             degree,
             breaks: Vec::new(),
+            log_inputs: Vec::new(),
+            outliers: Vec::new(),
             history,
             solution: None,
             seconds: started.elapsed().as_secs_f64(),

@@ -50,8 +50,11 @@ impl Model {
         let (rows, dropped_rows) = data.usable_rows(drop_missing)?;
         let predicted = self.evaluate(Quantity::Value, data.x, threads)?;
         let at = |row: usize, output: usize| predicted[row * self.n_outputs() + output];
-        let miss =
-            |row: usize, output: usize| ((at(row, output) - data.y(row)[output]) / self.outputs[output].scale).abs();
+        let miss = |row: usize, output: usize| {
+            ((at(row, output) - data.y(row)[output])
+                / if self.outputs[output].relative { data.y(row)[output] } else { self.outputs[output].scale })
+            .abs()
+        };
         let worst_output =
             |row| (0..self.n_outputs()).max_by(|&a, &b| miss(row, a).total_cmp(&miss(row, b))).unwrap_or_default();
 

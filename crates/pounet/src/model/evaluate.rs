@@ -67,7 +67,7 @@ impl Model {
         if !self.point_at_nearest(quantity, x, out) {
             self.continue_outside(quantity, x, out, 0)?;
         }
-        Ok(())
+        if self.bounded { self.keep_within_bounds(quantity, x, out) } else { Ok(()) }
     }
 
     /// How many numbers one row gives.
@@ -94,11 +94,10 @@ impl Model {
         let (rows, width) = (self.count_rows(x)?, self.width(quantity));
         require!(out.len() == rows * width, "the result has {} values, not {}", rows * width, out.len());
         let task = |(index, (x, out)): (usize, (&[f64], &mut [f64]))| {
-            if self.at_nearest(quantity, x, out) {
-                Ok(())
-            } else {
-                self.continue_outside(quantity, x, out, index * TASK)
+            if !self.at_nearest(quantity, x, out) {
+                self.continue_outside(quantity, x, out, index * TASK)?;
             }
+            if self.bounded { self.keep_within_bounds(quantity, x, out) } else { Ok(()) }
         };
         let (x_chunk, out_chunk) = (TASK * self.n_inputs(), TASK * width);
         if rows <= TASK || threads == Some(1) {

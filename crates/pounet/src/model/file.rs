@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::stored::StoredNet;
-use super::{Input, Model, Output, Outside};
+use super::{Input, Model, Output, Outside, Uncertainty};
 use crate::data::checked_names;
 use crate::error::{Error, Result, require};
 use crate::limits::{MAX_FILE_BYTES, MAX_INPUTS, MAX_OUTPUTS};
@@ -34,6 +34,8 @@ struct Stored {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     solids: Vec<Vec<(f64, f64)>>,
     report: Report,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    uncertainty: Option<Uncertainty>,
     net: StoredNet,
 }
 
@@ -49,6 +51,7 @@ impl Model {
             outside: self.outside,
             solids: self.solids.clone(),
             report: self.report.clone(),
+            uncertainty: self.uncertainty.clone(),
             net: StoredNet::of(&self.body),
         };
         serde_json::to_string(&stored).expect("plain structs always serialise") + "\n"
@@ -88,7 +91,7 @@ fn parse(text: &str) -> Result<Model> {
         "it has format version {version}, which is newer than this release reads ({VERSION}); upgrade pounet"
     );
     require!(version > 0, "there is no format version {version}");
-    let Stored { inputs, outputs, output_axis, outside, solids, report, net, .. } =
+    let Stored { inputs, outputs, output_axis, outside, solids, report, uncertainty, net, .. } =
         serde_json::from_str(text).map_err(malformed)?;
     check_columns(&inputs, &outputs)?;
     require!(
@@ -107,7 +110,11 @@ fn parse(text: &str) -> Result<Model> {
                 .all(|(&(low, high), input)| low < high && input.holds(low) && input.holds(high))
     };
     require!(solids.iter().all(fits), "one of its solids is not a box within its domain");
-    Ok(Model::new(inputs, outputs, output_axis, outside, body, report).with_solids(solids))
+    require!(
+        uncertainty.as_ref().is_none_or(|own| own.fits(inputs.len(), outputs.len())),
+        "its uncertainty does not match its columns"
+    );
+    Ok(Model { solids, uncertainty, ..Model::new(inputs, outputs, output_axis, outside, body, report) })
 }
 
 fn check_columns(inputs: &[Input], outputs: &[Output]) -> Result<()> {

@@ -1,5 +1,6 @@
 //! A fitted model, in the user's units.
 
+mod bounds;
 mod check;
 mod columns;
 mod evaluate;
@@ -7,8 +8,9 @@ mod file;
 mod outside;
 mod solids;
 mod stored;
+mod uncertainty;
 
-use crate::net::{Body, Logits};
+use crate::net::{Body, Logits, Map};
 use crate::partition::{Metric, PartitionKind};
 use crate::report::{Break, Report};
 
@@ -16,6 +18,7 @@ pub use check::{Check, WorstRow};
 pub(crate) use columns::{Input, Output};
 pub use file::write_atomically;
 pub use outside::Outside;
+pub(crate) use uncertainty::{Anchor, Uncertainty};
 
 /// A partition of unity network that was fitted to data. It never changes, and may be shared
 /// between threads.
@@ -30,6 +33,8 @@ pub struct Model {
     pub(crate) body: Body,
     pub(crate) report: Report,
     solids: Vec<Vec<(f64, f64)>>,
+    pub(crate) uncertainty: Option<Uncertainty>,
+    pub(crate) bounded: bool,
 }
 
 impl Model {
@@ -47,7 +52,9 @@ impl Model {
         (report.n_params, report.cells, report.degree) = body.size();
         report.breaks =
             body.breaks().into_iter().map(|(u, continuity)| Break { x: inputs[0].unscaled(u), continuity }).collect();
-        Self {
+        let mut model = Self {
+            uncertainty: None,
+            bounded: outputs.iter().any(|output| output.bounds.is_some()),
             output_axis: output_axis || outputs.len() > 1,
             inputs,
             outputs,
@@ -55,7 +62,9 @@ impl Model {
             body,
             report,
             solids: Vec::new(),
-        }
+        };
+        model.report.log_inputs = model.log_inputs().into_iter().map(String::from).collect();
+        model
     }
 
     /// How many inputs there are.
@@ -103,6 +112,17 @@ impl Model {
         Self { outside, ..self }
     }
 
+    /// The names of the inputs that the net sees on a log scale.
+    fn log_inputs(&self) -> Vec<&str> {
+        let Body::Warped(warped) = &self.body else { return Vec::new() };
+        warped
+            .features
+            .iter()
+            .filter(|feature| feature.map == Map::Log)
+            .map(|feature| self.inputs[feature.input].name.as_str())
+            .collect()
+    }
+
     /// How many cells the partition has.
     pub fn cells(&self) -> usize {
         self.report.cells
@@ -110,7 +130,7 @@ impl Model {
 
     /// The kind of partition.
     pub fn kind(&self) -> PartitionKind {
-        match &self.body {
+        match self.body.core() {
             Body::Spline(_) => PartitionKind::Spline,
             Body::Gated(gated) if gated.blend.is_none() => PartitionKind::Baseline,
             _ if self.metric().is_some() => PartitionKind::Rbf,
@@ -120,7 +140,7 @@ impl Model {
 
     /// How the cells of an RBF partition measure distance.
     pub fn metric(&self) -> Option<Metric> {
-        match &self.body {
+        match self.body.core() {
             Body::Rbf(evaluator) => Some(evaluator.net().partition.metric()),
             Body::Gated(gated) => {
                 if let Logits::Rbf(rbf) = &gated.logits {

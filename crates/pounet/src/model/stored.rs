@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, require};
-use crate::limits::{MAX_CELLS, MAX_TABLE, MAX_UNKNOWNS};
-use crate::net::{Body, Logits, Net, SplineEvaluator, SplineForm};
+use crate::limits::{MAX_CELLS, MAX_INPUTS, MAX_TABLE, MAX_UNKNOWNS};
+use crate::net::{Body, Experts, Exponential, Feature, Logits, Mean, Net, SplineEvaluator, SplineForm, Warped};
 use crate::partition::{Gate, Layers, Learned, Metric, Partition, Rbf, Spline};
 use crate::piecewise::{Chain, Grid};
 use crate::polynomial::Polynomial;
@@ -17,6 +17,9 @@ pub(super) enum StoredNet {
         metric: Metric,
         #[serde(default)]
         gate: Gate,
+        /// Whether it is evaluated by matrix products, as small cells in one frame are faster.
+        #[serde(default)]
+        dense: bool,
         logits: Vec<Polynomial>,
         polynomials: Vec<Polynomial>,
     },
@@ -26,6 +29,12 @@ pub(super) enum StoredNet {
     },
     Chain(Chain),
     Grid(Grid),
+    Mean(Vec<(f64, StoredNet)>),
+    Warped {
+        features: Vec<Feature>,
+        exponentials: Vec<Exponential>,
+        inner: Box<StoredNet>,
+    },
     Resnet {
         gate: Gate,
         network: Layers,
@@ -42,18 +51,31 @@ impl StoredNet {
                 Self::Rbf {
                     metric: partition.metric(),
                     gate: Gate::Softmax,
+                    dense: false,
                     logits: partition.logits().to_vec(),
                     polynomials: polynomials.clone(),
                 }
             }
             Body::Spline(SplineEvaluator { form: SplineForm::Grid(grid), .. }) => Self::Grid(grid.clone()),
+            Body::Mean(mean) => {
+                Self::Mean(mean.members.iter().map(|(weight, member)| (*weight, Self::of(member))).collect())
+            }
+            Body::Warped(warped) => Self::Warped {
+                features: warped.features.clone(),
+                exponentials: warped.exponentials.clone(),
+                inner: Self::of(&warped.inner).into(),
+            },
             Body::Gated(gated) => {
                 let (gate, polynomials) =
                     gated.blend.as_ref().map(|(gate, experts)| (*gate, experts.polynomials())).unwrap_or_default();
                 match &gated.logits {
-                    Logits::Rbf(rbf) => {
-                        Self::Rbf { metric: rbf.metric(), gate, logits: rbf.logits().to_vec(), polynomials }
-                    }
+                    Logits::Rbf(rbf) => Self::Rbf {
+                        metric: rbf.metric(),
+                        gate,
+                        dense: true,
+                        logits: rbf.logits().to_vec(),
+                        polynomials,
+                    },
                     Logits::Network(network) if polynomials.is_empty() => Self::Baseline(network.clone()),
                     Logits::Network(network) => Self::Resnet { gate, network: network.clone(), polynomials },
                 }
@@ -68,7 +90,7 @@ impl StoredNet {
     /// The net, unless its parts do not fit each other or the model's columns.
     pub fn checked(self, inputs: usize, outputs: usize) -> Result<Body> {
         match self {
-            Self::Rbf { metric, gate, logits, polynomials } => {
+            Self::Rbf { metric, gate, dense, logits, polynomials } => {
                 check_cells(logits.len())?;
                 check_polynomials(&polynomials, logits.len(), inputs, outputs)?;
                 for (cell, logit) in logits.iter().enumerate() {
@@ -79,7 +101,12 @@ impl StoredNet {
                         "logit {cell} does not have the terms of the {metric} metric"
                     );
                 }
-                Ok(Body::learned(Net { partition: Learned::Rbf(Rbf::new(metric, logits), gate), polynomials }))
+                let rbf = Rbf::new(metric, logits);
+                Ok(if dense {
+                    Body::gated(Logits::Rbf(rbf), Some((gate, Experts::new(&polynomials))))
+                } else {
+                    Body::learned(Net { partition: Learned::Rbf(rbf, gate), polynomials })
+                })
             }
             Self::Resnet { gate, network, polynomials } => {
                 check_cells(polynomials.len())?;
@@ -90,6 +117,32 @@ impl StoredNet {
             Self::Grid(grid) => {
                 grid.check(inputs, outputs).map_err(Error::Invalid)?;
                 Ok(Body::spline(SplineForm::Grid(grid)))
+            }
+            Self::Mean(members) => {
+                let total: f64 = members.iter().map(|(weight, _)| weight).sum();
+                require!(
+                    members.iter().all(|(weight, _)| *weight > 0.0) && (total - 1.0).abs() < 1e-9,
+                    "the weights of its members are not positive, or do not sum to one"
+                );
+                let members = members
+                    .into_iter()
+                    .map(|(weight, member)| Ok((weight, member.checked(inputs, outputs)?)))
+                    .collect::<Result<_>>()?;
+                Ok(Body::Mean(Box::new(Mean { members })))
+            }
+            Self::Warped { features, exponentials, inner } => {
+                let fits = (1..=MAX_INPUTS).contains(&features.len())
+                    && features.iter().all(|feature| feature.input < inputs)
+                    && [0, outputs].contains(&exponentials.len());
+                require!(
+                    fits && !matches!(*inner, Self::Warped { .. }),
+                    "its features or exponentials do not match its columns"
+                );
+                Ok(Body::Warped(Box::new(Warped {
+                    inner: inner.checked(features.len(), outputs)?,
+                    features,
+                    exponentials,
+                })))
             }
             Self::Baseline(network) => {
                 network.check(inputs, outputs).map_err(Error::Invalid)?;

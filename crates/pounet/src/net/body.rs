@@ -2,7 +2,8 @@
 
 use super::evaluator::{Blockwise, Evaluator, Exchange, Quantity, SOFTMAX_OPERATIONS};
 use super::spline::{SplineEvaluator, SplineForm};
-use super::{Experts, GatedEvaluator, Logits, Net};
+use super::strided::{Numbers, Strided, each_block};
+use super::{Experts, GatedEvaluator, Logits, Mean, Net, Warped};
 use crate::kernels::Column;
 use crate::partition::{Gate, Learned};
 use crate::piecewise::Continuity;
@@ -12,6 +13,8 @@ pub(crate) enum Body {
     Rbf(Evaluator),
     Spline(SplineEvaluator),
     Gated(Box<GatedEvaluator>),
+    Mean(Box<Mean>),
+    Warped(Box<Warped>),
 }
 
 impl Body {
@@ -40,6 +43,12 @@ impl Body {
         match self {
             Self::Rbf(evaluator) => evaluator.net().size(),
             Self::Gated(evaluator) => evaluator.size(),
+            Self::Warped(warped) => warped.inner.size(),
+            Self::Mean(mean) => mean
+                .members
+                .iter()
+                .map(|(_, member)| member.size())
+                .fold((0, 0, 0), |a, b| (a.0 + b.0, a.1 + b.1, a.2.max(b.2))),
             Self::Spline(SplineEvaluator { form: SplineForm::Grid(grid), .. }) => grid.size(),
             Self::Spline(SplineEvaluator { form: SplineForm::Net(net), .. }) => net.size(),
             Self::Spline(SplineEvaluator { form: SplineForm::Chain(chain), .. }) => {
@@ -52,6 +61,8 @@ impl Body {
         match self {
             Self::Rbf(evaluator) => evaluator.net().is_finite(),
             Self::Gated(evaluator) => evaluator.is_finite(),
+            Self::Warped(warped) => warped.inner.is_finite(),
+            Self::Mean(mean) => mean.members.iter().all(|(_, member)| member.is_finite()),
             Self::Spline(SplineEvaluator { form: SplineForm::Grid(grid), .. }) => {
                 grid.boxes.iter().flatten().all(|c| c.is_finite())
             }
@@ -75,6 +86,8 @@ impl Body {
     pub fn operations(&self) -> usize {
         match self {
             Self::Rbf(evaluator) => evaluator.operations(),
+            Self::Warped(warped) => warped.inner.operations() + 100 * warped.features.len(),
+            Self::Mean(mean) => mean.members.iter().map(|(_, member)| member.operations()).sum(),
             Self::Gated(evaluator) => evaluator.size().0 + SOFTMAX_OPERATIONS * evaluator.units(),
             Self::Spline(evaluator) => evaluator.values.iter().map(|table| table.operations()).sum(),
         }
@@ -86,6 +99,34 @@ impl Body {
             Self::Rbf(evaluator) => evaluator.point(quantity, u, out),
             Self::Spline(evaluator) => evaluator.point(quantity, &mut { u }, out),
             Self::Gated(evaluator) => evaluator.point(quantity, &mut { u }, out),
+            _ => self.any_point(quantity, &u.collect::<Numbers>(), out),
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn any_point(&self, quantity: Quantity, u: &[f64], out: &mut [f64]) {
+        match self {
+            Self::Mean(mean) => mean.evaluate(quantity, Strided(1), u, out),
+            Self::Warped(warped) => warped.evaluate(quantity, Strided(1), u, out),
+            _ => self.point(quantity, u.iter().copied(), out),
+        }
+    }
+
+    /// Evaluates one block.
+    pub fn block(&self, quantity: Quantity, u: &[Column], out: &mut [Column]) {
+        if let Self::Gated(evaluator) = self {
+            return evaluator.block(quantity, u, out);
+        }
+        let mut first = true;
+        self.blocks(quantity, &mut u.to_vec(), out, &mut |_, _| std::mem::take(&mut first));
+    }
+
+    /// The net itself, or the first of those that it is made of.
+    pub fn core(&self) -> &Self {
+        match self {
+            Self::Mean(mean) => mean.members[0].1.core(),
+            Self::Warped(warped) => warped.inner.core(),
+            _ => self,
         }
     }
 }
@@ -96,6 +137,10 @@ impl Blockwise for Body {
             Self::Rbf(evaluator) => evaluator.blocks(quantity, u, out, exchange),
             Self::Spline(evaluator) => evaluator.blocks(quantity, u, out, exchange),
             Self::Gated(evaluator) => evaluator.blocks(quantity, u, out, exchange),
+            Self::Mean(mean) => each_block(u, out, exchange, |layout, u, out| mean.evaluate(quantity, layout, u, out)),
+            Self::Warped(warped) => {
+                each_block(u, out, exchange, |layout, u, out| warped.evaluate(quantity, layout, u, out))
+            }
         }
     }
 }

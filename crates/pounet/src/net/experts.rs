@@ -48,6 +48,10 @@ impl Experts {
         self.coefficients.len() / self.n_terms
     }
 
+    pub fn degree(&self) -> usize {
+        self.groups.iter().map(|group| group.terms.degree()).max().unwrap_or_default()
+    }
+
     pub fn polynomials(&self) -> Vec<Polynomial> {
         let cell = |group: &Group, index: usize| {
             let of_output = |all: &[f64]| all[group.start + index * group.terms.len()..][..group.terms.len()].to_vec();
@@ -62,13 +66,13 @@ impl Experts {
         self.groups[self.groups.len() - 1].columns.end
     }
 
-    pub fn fill(&self, u: &[Column], basis: &mut [Column]) {
+    pub fn fill(&self, u: &[Column], basis: &mut [Column], rows: usize) {
         let (local, basis) = basis.split_at_mut(u.len());
         for Group { frame, terms, columns, .. } in &self.groups {
             let own = &mut basis[columns.start - u.len()..columns.end - u.len()];
-            frame.localise(u, local);
-            own[0].fill(1.0);
-            terms.fill(local, own);
+            frame.localise_rows(u, local, rows);
+            own[0][..rows].fill(1.0);
+            terms.fill_rows(local, own, rows);
         }
     }
 

@@ -1,4 +1,4 @@
-//! Values and derivatives of the nets that have no compiled form: those with a ResNet or a sparsemax, and
+//! Values and derivatives of the nets that have no compiled form: those with a ResNet or a sparsemax, a committee's members, and
 //! the baseline network. Derivatives are carried forward beside the values, one channel of columns for each.
 
 use std::cell::RefCell;
@@ -69,7 +69,7 @@ impl GatedEvaluator {
             Logits::Network(layers) => layers.parameters.len(),
         };
         let Some((_, experts)) = &self.blend else { return (own, 1, 0) };
-        let degree = experts.polynomials().iter().map(|cell| cell.terms.degree()).max().unwrap_or_default();
+        let degree = experts.degree();
         (own + experts.coefficients.len(), self.units(), degree)
     }
 
@@ -79,18 +79,19 @@ impl GatedEvaluator {
     }
 
     pub fn point(&self, quantity: Quantity, u: &mut dyn ExactSizeIterator<Item = f64>, out: &mut [f64]) {
-        thread_local!(static SCRATCH: RefCell<Block> = RefCell::new(Block::zeros(0)));
         let (inputs, rows) = (u.len(), padded(1));
-        SCRATCH.with_borrow_mut(|scratch| {
-            let needed = inputs + out.len() + self.scratch_len(Self::channels(quantity, inputs));
-            if scratch.len() < needed {
-                *scratch = Block::zeros(needed);
-            }
+        with_scratch(inputs + out.len() + self.scratch_len(Self::channels(quantity, inputs)), |scratch| {
             let (columns, rest) = scratch.split_at_mut(inputs);
             let (results, rest) = rest.split_at_mut(out.len());
             columns.iter_mut().zip(u).for_each(|(column, u)| column[..rows].fill(u));
             self.evaluate(quantity, columns, results, rest, rows);
             out.iter_mut().zip(results).for_each(|(out, column)| *out = column[0]);
+        });
+    }
+
+    pub fn block(&self, quantity: Quantity, u: &[Column], out: &mut [Column]) {
+        with_scratch(self.scratch_len(Self::channels(quantity, u.len())), |scratch| {
+            self.evaluate(quantity, u, out, scratch, BLOCK)
         });
     }
 
@@ -136,7 +137,7 @@ impl GatedEvaluator {
             for (experts, values) in
                 self.compiled(channels).iter().flat_map(|pair| &pair[which]).zip(values.chunks_mut(units))
             {
-                experts.fill(u, basis);
+                experts.fill(u, basis, rows);
                 experts.values(output, basis, values, rows);
             }
         };
@@ -184,11 +185,21 @@ impl GatedEvaluator {
 
 impl Blockwise for GatedEvaluator {
     fn blocks(&self, quantity: Quantity, u: &mut [Column], out: &mut [Column], exchange: Exchange<'_>) {
-        let mut scratch = Block::zeros(self.scratch_len(Self::channels(quantity, u.len())));
         while exchange(u, out) {
-            self.evaluate(quantity, u, out, &mut scratch, BLOCK);
+            self.block(quantity, u, out);
         }
     }
+}
+
+/// Each thread keeps its columns, so that a single point allocates nothing.
+fn with_scratch(columns: usize, work: impl FnOnce(&mut [Column])) {
+    thread_local!(static SCRATCH: RefCell<Block> = RefCell::new(Block::zeros(0)));
+    SCRATCH.with_borrow_mut(|scratch| {
+        if scratch.len() < columns {
+            *scratch = Block::zeros(columns);
+        }
+        work(scratch);
+    });
 }
 
 /// Copies one output's highest derivatives to their places among the results.

@@ -4,9 +4,12 @@ mod body;
 mod evaluator;
 mod experts;
 mod gated;
+mod mean;
 mod spline;
+mod strided;
 #[cfg(test)]
 pub(crate) mod tests;
+mod warped;
 
 use std::ops::Range;
 
@@ -19,7 +22,9 @@ pub use evaluator::Quantity;
 pub(crate) use evaluator::{Blockwise, Evaluator};
 pub(crate) use experts::Experts;
 pub(crate) use gated::{GatedEvaluator, Logits};
+pub(crate) use mean::Mean;
 pub(crate) use spline::{SplineEvaluator, SplineForm};
+pub(crate) use warped::{Exponential, Feature, Map, Warped};
 
 /// `y(u) = Σ_a φ_a(u) · p_a(u)`.
 #[derive(Clone, Debug)]

@@ -13,6 +13,15 @@ pub(super) type Values = [f64; MAX_SPLINE_DEGREE + 1];
 pub(crate) struct KnotVector(pub Vec<f64>);
 
 impl KnotVector {
+    /// Knots from the first of some increasing values to the last, with as many of them in each interval.
+    pub fn spread(guide: &[f64], intervals: usize) -> Self {
+        let knot = |index: usize| {
+            let place = index as f64 / intervals as f64 * (guide.len() - 1) as f64;
+            guide[place as usize] + place.fract() * (guide[place as usize + 1] - guide[place as usize])
+        };
+        Self((0..intervals).map(knot).chain(guide.last().copied()).collect())
+    }
+
     pub fn intervals(&self) -> usize {
         self.0.len() - 1
     }

@@ -3,6 +3,7 @@
 mod axis;
 mod chain;
 mod grid;
+mod recut;
 
 use fearless_simd::Simd;
 

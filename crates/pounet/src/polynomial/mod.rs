@@ -30,10 +30,15 @@ impl Frame {
     }
 
     pub fn localise(&self, u: &[Column], t: &mut [Column]) {
+        self.localise_rows(u, t, BLOCK);
+    }
+
+    #[inline(always)]
+    pub fn localise_rows(&self, u: &[Column], t: &mut [Column], rows: usize) {
         vectorised!(_ => {
             for (input, (u, t)) in u.iter().zip(t).enumerate() {
                 let (scale, shift) = self.affine(input);
-                for row in 0..BLOCK {
+                for row in 0..rows.min(BLOCK) {
                     t[row] = u[row] * scale + shift;
                 }
             }

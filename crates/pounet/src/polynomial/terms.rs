@@ -127,18 +127,23 @@ impl Terms {
     /// Fills one column for each term with its basis function at the local coordinates `t`, times
     /// the first column, which the caller sets.
     pub fn fill(&self, t: &[Column], columns: &mut [Column]) {
+        self.fill_rows(t, columns, BLOCK);
+    }
+
+    #[inline(always)]
+    pub fn fill_rows(&self, t: &[Column], columns: &mut [Column], rows: usize) {
         vectorised!(_ => {
             for (index, recurrence) in self.recurrences.iter().enumerate() {
                 let (known, rest) = columns.split_at_mut(index + 1);
                 let (column, t, parent) = (&mut rest[0], &t[recurrence.input], &known[recurrence.parent]);
                 match recurrence.grandparent {
                     Some(grandparent) => {
-                        for row in 0..BLOCK {
+                        for row in 0..rows.min(BLOCK) {
                             column[row] = 2.0 * t[row] * parent[row] - known[grandparent][row];
                         }
                     }
                     None => {
-                        for row in 0..BLOCK {
+                        for row in 0..rows.min(BLOCK) {
                             column[row] = t[row] * parent[row];
                         }
                     }

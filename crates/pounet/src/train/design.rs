@@ -53,10 +53,10 @@ impl Problem<'_> {
         // Each part pays for a matrix of its own, so it gets several blocks.
         let parts = if self.rows.len() * work < WORTH_A_THREAD { 1 } else { (blocks / 8).clamp(2, 32) };
         let map = |blocks: Range<usize>| {
-            let (mut design, mut result) = (Design::new(net, extra, self.rows.block(0)), start());
+            let (mut design, mut result) = (Design::new(net, extra, self.rows), start());
             for block in blocks {
                 (self.go_on)()?;
-                design.load(self.rows.block(block));
+                design.load(self.rows, block);
                 visit(&mut result, &mut design);
             }
             Ok(result)
@@ -78,17 +78,20 @@ pub(super) struct Design<'a, P> {
     pub columns: Block,
     /// The columns that are up to date, in order. The others stand for zero.
     pub runs: Vec<Range<usize>>,
+    /// If some rows are slopes, the two designs whose difference this is.
+    halves: Vec<Design<'a, P>>,
 }
 
 impl<'a, P: Partition> Design<'a, P> {
-    fn new(net: &'a Net<P>, extra: usize, rows: RowBlock<'a>) -> Self {
+    fn new(net: &'a Net<P>, extra: usize, rows: &'a Rows) -> Self {
         let (weights, pulls, local) =
             (Block::zeros(net.cells()), Block::zeros(net.cells()), Block::zeros(net.inputs()));
         let columns = Block::zeros(net.n_terms() + extra);
         Self {
             net,
             spans: net.spans(),
-            rows,
+            rows: rows.block(0),
+            halves: rows.halves.iter().flat_map(|halves| &halves[..]).map(|half| Self::new(net, extra, half)).collect(),
             weights,
             pulls,
             local,
@@ -98,9 +101,15 @@ impl<'a, P: Partition> Design<'a, P> {
         }
     }
 
-    fn load(&mut self, rows: RowBlock<'a>) {
+    fn load(&mut self, all: &'a Rows, block: usize) {
+        let rows = all.block(block);
         self.rows = rows;
         self.runs.clear();
+        if let Some(halves) = &all.halves {
+            self.halves.iter_mut().zip(&halves[..]).for_each(|(design, half)| design.load(half, block));
+            self.active.fill(true);
+            return self.subtract_halves(0..self.net.n_terms());
+        }
         self.net.partition.weights(rows.u, &mut self.weights);
         for (cell, polynomial) in self.net.polynomials.iter().enumerate() {
             let (weight, span) = (&self.weights[cell], self.spans[cell].clone());
@@ -112,6 +121,19 @@ impl<'a, P: Partition> Design<'a, P> {
                 self.mark(span);
             }
         }
+    }
+
+    fn subtract_halves(&mut self, columns: Range<usize>) {
+        self.columns[columns.clone()].fill([0.0; BLOCK]);
+        for (half, sign) in self.halves.iter().zip([1.0, -1.0]) {
+            for column in half.runs.iter().cloned().flatten().filter(|column| columns.contains(column)) {
+                self.columns[column]
+                    .iter_mut()
+                    .zip(&half.columns[column])
+                    .for_each(|(sum, value)| *sum += sign * value);
+            }
+        }
+        self.mark(columns);
     }
 
     /// Adds columns to those that are up to date.
@@ -145,6 +167,11 @@ impl<'a, P: Partition> Design<'a, P> {
     /// returns its residual. The pull of a cell is `φ_a (p_a − y)`.
     pub fn append_jacobian(&mut self, output: usize, coefficients: &[f64]) -> Column {
         let (target, residual) = (self.target(output), self.residual(output, coefficients));
+        if !self.halves.is_empty() {
+            self.halves.iter_mut().for_each(|half| _ = half.append_jacobian(output, coefficients));
+            self.subtract_halves(coefficients.len()..coefficients.len() + self.net.partition.n_params());
+            return residual;
+        }
         for cell in (0..self.net.cells()).filter(|&cell| self.active[cell]) {
             let (pull, weight) = (&mut self.pulls[cell], &self.weights[cell]);
             for row in 0..BLOCK {

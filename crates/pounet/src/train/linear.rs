@@ -100,7 +100,7 @@ pub(super) fn solve_with<P: Partition>(
 }
 
 /// The Gram matrix and the targets of [`Equations`].
-pub(super) fn normal_equations<P: Partition>(problem: &Problem<'_>, net: &Net<P>) -> Watched<(Mat<f64>, Mat<f64>)> {
+pub(crate) fn normal_equations<P: Partition>(problem: &Problem<'_>, net: &Net<P>) -> Watched<(Mat<f64>, Mat<f64>)> {
     let (terms, outputs) = (net.n_terms(), net.outputs());
     let visit = |sums: &mut (Mat<f64>, Mat<f64>), design: &mut Design<'_, P>| {
         design.add_gram(0, sums.0.as_mut());

@@ -59,7 +59,7 @@ impl Pass {
     /// The loss of the blend. Sets the pulls, and adds the gradient in the coefficients if there is room for it.
     pub fn blend(&mut self, experts: &Experts, gradient: &mut [f64]) -> f64 {
         let (rows, mut loss) = (self.rows.min(BLOCK), 0.0);
-        experts.fill(&self.u, &mut self.basis);
+        experts.fill(&self.u, &mut self.basis, rows);
         for (output, y) in self.y.iter().enumerate() {
             experts.values(output, &self.basis, &mut self.values, rows);
             vectorised!(_ => {

@@ -12,6 +12,9 @@ pub(crate) struct Rows {
     outputs: usize,
     len: usize,
     columns: Block,
+    /// If some rows are slopes, each row is the net at the first of these less the net at the second, each
+    /// times the root of its own weight over the row's.
+    pub(super) halves: Option<Box<[Rows; 2]>>,
 }
 
 /// One block of [`Rows`].
@@ -47,18 +50,44 @@ impl Rows {
                 columns.iter_mut().zip(&values).for_each(|(column, &value)| column[row] = value);
             }
         });
-        Self { inputs, outputs, len, columns }
+        Self { inputs, outputs, len, columns, halves: None }
+    }
+
+    /// Each row, followed by one for its slope in each input times `reach`. `slope` takes a row, an output and an input.
+    pub fn with_slopes(&self, reach: f64, slope: impl Fn(usize, usize, usize) -> f64 + Sync) -> Self {
+        // Small enough for a central difference to be good to about 1e-10, and no smaller.
+        const STEP: f64 = 4e-6;
+        let (each, inputs) = (self.inputs + 1, self.inputs);
+        let [rows, ahead, behind] = [0.0, STEP, -STEP].map(|step| {
+            Self::build(inputs, self.outputs, self.len * each, |index, Row { u, y, weight }| {
+                let (row, moved) = (index / each, (index % each).checked_sub(1));
+                u.iter_mut()
+                    .enumerate()
+                    .for_each(|(input, u)| *u = self.u(row, input) + if moved == Some(input) { step } else { 0.0 });
+                y.iter_mut().enumerate().for_each(|(output, y)| {
+                    *y = moved.map_or(self.y(row, output), |input| reach * slope(row, output, input))
+                });
+                *weight = self.weight(row)
+                    * match moved {
+                        Some(_) if step != 0.0 => (0.5 * reach / STEP).powi(2),
+                        _ => f64::from(u8::from(step >= 0.0)),
+                    };
+            })
+        });
+        Self { halves: Some(Box::new([ahead, behind])), ..rows }
     }
 
     /// Some of the rows, each with a factor on its weight.
     pub fn select(&self, picks: &[(usize, f64)]) -> Self {
-        Self::build(self.inputs, self.outputs, picks.len(), |index, row| {
+        let halves = self.halves.as_ref().map(|halves| Box::new(halves.each_ref().map(|half| half.select(picks))));
+        let rows = Self::build(self.inputs, self.outputs, picks.len(), |index, row| {
             let (source, factor) = picks[index];
             let (block, at) = (self.block(source / BLOCK), source % BLOCK);
             row.u.iter_mut().zip(block.u).for_each(|(u, column)| *u = column[at]);
             row.y.iter_mut().zip(block.y).for_each(|(y, column)| *y = column[at]);
             *row.weight = block.root_weight[at].powi(2) * factor;
-        })
+        });
+        Self { halves, ..rows }
     }
 
     pub fn len(&self) -> usize {
@@ -126,6 +155,17 @@ impl Rows {
     /// For each of a net's outputs, its value at each row.
     pub fn values(&self, net: &impl Blockwise, outputs: usize) -> Vec<Vec<f64>> {
         const TASK: usize = 16;
+        if let Some([ahead, behind]) = self.halves.as_deref() {
+            let difference = |(first, second): (Vec<f64>, Vec<f64>)| {
+                (0..self.len)
+                    .map(|row| {
+                        (ahead.weight(row).sqrt() * first[row] - behind.weight(row).sqrt() * second[row])
+                            / self.weight(row).sqrt()
+                    })
+                    .collect()
+            };
+            return ahead.values(net, outputs).into_iter().zip(behind.values(net, outputs)).map(difference).collect();
+        }
         let mut blocks = Block::zeros(self.blocks() * outputs);
         blocks.par_chunks_mut(TASK * outputs).enumerate().for_each(|(task, blocks)| {
             let (mut blocks, mut pending): (_, &mut [Column]) =

@@ -51,6 +51,8 @@ impl Answer {
             cells: 0,
             degree: 0,
             breaks: Vec::new(),
+            log_inputs: Vec::new(),
+            outliers: Vec::new(),
             history: self.history,
             solution: Some(self.solution),
             seconds: started.elapsed().as_secs_f64(),

@@ -118,7 +118,7 @@ impl Round {
         };
         Answer {
             inputs,
-            output: Output { name: "u".into(), offset: 0.0, scale },
+            output: Output::new("u".into(), 0.0, scale),
             body: Body::spline(SplineForm::Grid(grid)),
             errors: (self.estimate.rms, self.estimate.max),
             mean: self.estimate.mean,

@@ -328,7 +328,7 @@ mod tests {
         let problem = Problem::from_toml(text).unwrap();
         let setting = Setting::new(&problem).unwrap();
         let (patches, inputs) = (Patch::all(&setting, 10.0, 3, 1e-12).unwrap(), super::super::inputs(&setting));
-        let (output, terms) = (Output { name: "u".into(), offset: 0.3, scale: 2.0 }, Terms::total_degree(2, &[2, 2]));
+        let (output, terms) = (Output::new("u".into(), 0.3, 2.0), Terms::total_degree(2, &[2, 2]));
         let partition = super::super::first_partition(
             &SolveOptions { cells: Some(3), knots: Some(2), ..SolveOptions::default() },
             2,

@@ -1,0 +1,142 @@
+//! Works out a model's uncertainty from its residuals, and from where its rows lie.
+
+use super::table::Table;
+use super::verdict::{Fitted, Standing};
+use crate::model::{Anchor, Uncertainty};
+use crate::train::{Row, Rows};
+
+/// Rows that are looked at, and those whose slopes are.
+const SAMPLE: usize = 8192;
+const SLOPES: usize = 192;
+const MOST_ANCHORS: usize = 48;
+const FEWEST_ROWS: usize = 24;
+/// A gap in one input is real if it is this many times the mean spacing, beyond what chance gives.
+const GAP: f64 = 4.0;
+/// The step over which slopes are taken, in the net's coordinates.
+const STEP: f64 = 0.02;
+
+/// The uncertainty, and for each output the standard deviation of the noise, in the net's units.
+pub(super) fn uncertainty(table: &Table<'_>, fitted: &Fitted) -> (Uncertainty, Vec<f64>) {
+    let step = table.n_groups().div_ceil(SAMPLE);
+    let (rows, outputs) = (table.unmerged(|group| group % step == 0), table.outputs.len());
+    let mut residuals = rows.residuals(&fitted.body);
+    for (output, residuals) in residuals.iter_mut().enumerate().filter(|&(output, _)| table.outputs[output].relative) {
+        residuals.iter_mut().enumerate().for_each(|(row, residual)| *residual /= rows.y(row, output).abs());
+    }
+    let leaves = leaves(&rows);
+    let mut anchors: Vec<Anchor> = leaves.iter().map(|leaf| anchor(&rows, leaf)).collect();
+    let (mut shares, mut noise) = (Vec::new(), Vec::new());
+    for (residuals, &(error, _)) in residuals.iter().zip(&fitted.verdict.errors) {
+        anchors
+            .iter_mut()
+            .zip(local_variances(&leaves, residuals))
+            .for_each(|(anchor, variance)| anchor.variances.push(variance as f32));
+        let squares = residuals.iter().map(|residual| residual * residual).sum::<f64>().max(f64::MIN_POSITIVE);
+        let alike = residuals.windows(2).map(|pair| pair[0] * pair[1]).sum::<f64>() / squares;
+        // Training shrinks residuals by as much as it inflates fresh errors, and what neighbours share is not noise.
+        let variance = error * (squares / rows.len() as f64).sqrt().min(error) * (1.0 - alike.max(0.0));
+        let least = (fitted.body.size().0 as f64 / (outputs * table.n_groups()) as f64).min(0.2);
+        let share = (1.0 - variance / (error * error).max(f64::MIN_POSITIVE)).max(least);
+        shares.push(if fitted.verdict.standing > Standing::Short && error < 1e-3 { 1.0 } else { share as f32 });
+        noise.push(variance.sqrt());
+    }
+    (Uncertainty { anchors, rates: rates(table, &rows, fitted), shares }, noise)
+}
+
+/// Cuts the rows at real gaps, and then in halves.
+fn leaves(rows: &Rows) -> Vec<Vec<usize>> {
+    let cut = |leaf: &Vec<usize>| {
+        let along = |input: usize| {
+            let mut values: Vec<f64> =
+                leaf.iter().step_by(leaf.len().div_ceil(512)).map(|&row| rows.u(row, input)).collect();
+            values.sort_unstable_by(f64::total_cmp);
+            let (extent, middle) = (values[values.len() - 1] - values[0], values[values.len() / 2]);
+            values.dedup();
+            let (gap, at) = values
+                .windows(2)
+                .map(|pair| (pair[1] - pair[0], pair[1]))
+                .fold((0.0, 0.0), |a, b| if b.0 > a.0 { b } else { a });
+            let is_real = gap > (GAP + (values.len() as f64).ln()) * extent / values.len() as f64;
+            let halves = leaf.len() >= 2 * FEWEST_ROWS && extent > 0.0;
+            let middle = if middle > values[0] { middle } else { values.get(1).copied().unwrap_or(middle) };
+            if is_real {
+                Some((1e9 * gap, input, at))
+            } else {
+                halves.then_some((leaf.len() as f64 * (1.0 + 0.1 * extent), input, middle))
+            }
+        };
+        (0..rows.inputs()).filter_map(along).max_by(|a, b| a.0.total_cmp(&b.0))
+    };
+    let all: Vec<usize> = (0..rows.len()).collect();
+    let mut leaves = vec![(cut(&all), all)];
+    while leaves.len() < MOST_ANCHORS {
+        let cuts = leaves.iter().enumerate().filter_map(|(index, (cut, _))| Some((index, (*cut)?)));
+        let Some((index, (_, input, at))) = cuts.max_by(|a, b| a.1.0.total_cmp(&b.1.0)) else { break };
+        let (lower, upper): (Vec<usize>, Vec<usize>) =
+            leaves.swap_remove(index).1.iter().partition(|&&row| rows.u(row, input) < at);
+        leaves.extend([lower, upper].map(|leaf| (cut(&leaf), leaf)));
+    }
+    leaves.into_iter().map(|(_, leaf)| leaf).collect()
+}
+
+/// The box around a leaf, widened by a few of the gaps between its rows.
+fn anchor(rows: &Rows, leaf: &[usize]) -> Anchor {
+    let range = |input: usize| {
+        let (low, high) = leaf
+            .iter()
+            .map(|&row| rows.u(row, input))
+            .fold((f64::MAX, f64::MIN), |(low, high), u| (u.min(low), u.max(high)));
+        let margin = (6.0 * rows.inputs() as f64 / leaf.len() as f64).min(0.25);
+        (0.5 * (low + high) as f32, ((0.5 + margin) * (high - low) + 1e-6 * high.abs()) as f32)
+    };
+    let (center, radius) = (0..rows.inputs()).map(range).unzip();
+    Anchor { center, radius, variances: Vec::new() }
+}
+
+/// Each leaf's mean square over that of all rows, drawn toward one by as much as chance can explain.
+fn local_variances(leaves: &[Vec<usize>], residuals: &[f64]) -> Vec<f64> {
+    let mean_square = |rows: &[usize]| rows.iter().map(|&row| residuals[row].powi(2)).sum::<f64>() / rows.len() as f64;
+    let mean = |values: &mut dyn Iterator<Item = f64>| {
+        values.zip(leaves).map(|(value, leaf)| value * leaf.len() as f64).sum::<f64>() / residuals.len() as f64
+    };
+    let overall = mean(&mut leaves.iter().map(|leaf| mean_square(leaf))).max(f64::MIN_POSITIVE);
+    let logs: Vec<f64> = leaves.iter().map(|leaf| (mean_square(leaf) / overall).max(1e-6).ln()).collect();
+    let (center, chance) = (mean(&mut logs.iter().copied()), |leaf: &Vec<usize>| 4.0 / leaf.len() as f64);
+    let real =
+        (mean(&mut logs.iter().map(|log| (log - center).powi(2))) - mean(&mut leaves.iter().map(chance))).max(0.0);
+    let shrunk: Vec<f64> =
+        logs.iter().zip(leaves).map(|(log, leaf)| ((log - center) * real / (real + chance(leaf))).exp()).collect();
+    let total = mean(&mut shrunk.iter().copied());
+    shrunk.iter().map(|variance| variance / total).collect()
+}
+
+/// For each output and input, the usual distance of the slope from its median.
+fn rates(table: &Table<'_>, rows: &Rows, fitted: &Fitted) -> Vec<Vec<f32>> {
+    let (inputs, count) = (rows.inputs(), rows.len().min(SLOPES).min(4 * SLOPES / rows.inputs()).max(1));
+    let probes = Rows::build(inputs, 0, (inputs + 1) * count, |index, Row { u, .. }| {
+        let row = index % count * rows.len() / count;
+        u.iter_mut().enumerate().for_each(|(input, u)| *u = rows.u(row, input));
+        // Toward the middle, which keeps the probe in the domain.
+        if let Some((u, input)) = u.get_mut(index / count).zip(table.inputs.get(index / count)) {
+            let middle = input.scaled(0.5 * (input.domain.0 + input.domain.1));
+            *u = input.scaled(input.unscaled(*u + STEP.copysign(middle - *u)));
+        }
+    });
+    let median = |mut values: Vec<f64>| *values.select_nth_unstable_by(count / 2, f64::total_cmp).1;
+    let of_output = |(values, output): (Vec<f64>, &crate::model::Output)| {
+        let rate = |input: usize| {
+            let slope = |probe: usize| {
+                let (moved, base) = (input * count + probe, inputs * count + probe);
+                let slope = (values[moved] - values[base]) / (probes.u(moved, input) - probes.u(base, input));
+                Some(slope / if output.relative { values[base].abs() } else { 1.0 })
+                    .filter(|slope| slope.is_finite())
+                    .unwrap_or(0.0)
+            };
+            let middle = median((0..count).map(slope).collect());
+            (0.15 + 1.5 * (0..count).map(|probe| (slope(probe) - middle).abs().min(1e3)).sum::<f64>() / count as f64)
+                as f32
+        };
+        (0..inputs).map(rate).collect()
+    };
+    probes.values(&fitted.body, table.outputs.len()).into_iter().zip(&table.outputs).map(of_output).collect()
+}
