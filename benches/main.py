@@ -9,6 +9,7 @@ import evaluation
 import noisy
 import pdes
 import sampling
+import scale
 import tables
 import trainers
 import waveforms
@@ -29,11 +30,14 @@ def main() -> None:
         "pdes": lambda: pdes.pdes(arguments.threads),
         "estimates": lambda: pdes.estimates(arguments.threads),
         "approximate": lambda: sampling.approximate(arguments.threads),
+        "scale": lambda: scale.scale(arguments.threads),
+        "growth": scale.growth,
         "reliability": lambda: tables.reliability(arguments.threads, arguments.seeds),
     }
     if arguments.data:
         sections["engine"] = lambda: tables.engine(arguments.data, arguments.threads)
         sections["noisy"] = lambda: noisy.noisy(arguments.data, arguments.threads)
+        sections["terrain"] = lambda: scale.terrain(arguments.data, arguments.threads)
         sections["ecg"] = lambda: waveforms.ecg(arguments.data)
     for name in arguments.sections or sections:
         if name not in sections:

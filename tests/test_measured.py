@@ -67,7 +67,7 @@ def test_a_rough_table_gets_a_committee_on_log_scales(rng, tmp_path):
     assert_derivatives_match_differences(model, x[:40] * [0, 0.8, 0.8] + [200, 0.1, 0.1])
 
 
-@pytest.mark.parametrize("options", [{}, {"log": True, "tol": 1e-7}, {"log": 1, "rtol": 1e-6}])
+@pytest.mark.parametrize("options", [{}, {"log": True, "tol": 1e-7}, {"log": 1, "rtol": 3e-7}])
 def test_f5_derivatives_are_in_the_users_units(options, rng, tmp_path):
     x = np.vstack([rng.uniform([0.1, 1], [1, 100], (4000, 2)), rng.uniform([0.1, 1], [1, 5], (1000, 2))])
     model = reloaded(pounet.fit(x, np.exp(2 * x[:, 0]) * np.sin(0.03 * x[:, 1]), **options), tmp_path)

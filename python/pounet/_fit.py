@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _core
-from ._arguments import Array, as_array, as_ranges, as_table, column_labels, whole_number
+from ._arguments import Array, as_array, as_ranges, as_table, column_labels, real_number, whole_number
 from ._knowledge import Inputs, as_knowledge
 from ._making import Progress, as_recipe, finish, listener, shared_options
 from ._model import Model, Outside
@@ -35,7 +35,7 @@ def fit(
     gradients: Any = None,
     max_params: int | None = None,
     time_limit: float | None = None,
-    partition: Literal["rbf", "spline", "resnet", "baseline"] | None = None,
+    partition: Literal["rbf", "spline", "patches", "resnet", "baseline"] | None = None,
     spline_degree: int | None = None,
     knots: int | Sequence[float] | Sequence[Sequence[float]] | None = None,
     cells: int | None = None,
@@ -124,7 +124,7 @@ def fit(
     Warns:
         ToleranceWarning: If ``tol`` or ``atol`` was given and missed, or training diverged.
     """
-    table = _table(x, y, weights)
+    table = as_core_table(x, y, weights)
     table["validation"] = None if validation is None else _validation(validation, table)
     table["gradients"] = None if gradients is None else _gradients(gradients, table)
     knowledge = as_knowledge(table, robust, increasing, decreasing, bounds, periodic, log, rtol)
@@ -147,7 +147,11 @@ def fit(
         steady=steady,
     )
     counted = knots is None or hasattr(knots, "__index__") and np.ndim(knots) == 0
-    options = shared_options(tol, atol, norm, max_params, time_limit, outside, seed, threads) | {
+    options = plain_options(
+        table, tol, atol, norm, max_params, outside, seed, threads, validate, domain, drop_missing, None
+    )
+    options |= {
+        "time_limit": real_number("time_limit", time_limit),
         "partition": None if partition is None else str(partition),
         "spline_degree": whole_number("spline_degree", spline_degree),
         "knot_count": whole_number("knots", knots) if counted else None,
@@ -156,9 +160,6 @@ def fit(
         "degree": whole_number("degree", degree),
         "metric": None if metric is None else str(metric),
         "recipe": recipe,
-        "validate": bool(validate),
-        "domain": None if domain is None else _ranges(domain, table["input_names"]),
-        "drop_missing": bool(drop_missing),
     }
     core = _core.fit(table, options | knowledge, listener(progress))
     return finish(core, tol is not None or atol is not None or rtol is not None)
@@ -200,6 +201,37 @@ def _gradients(gradients: Any, table: dict[str, Any]) -> Array:
     return array.ravel()
 
 
+def plain_options(
+    table: dict[str, Any],
+    tol: Any,
+    atol: Any,
+    norm: Any,
+    max_params: Any,
+    outside: Any,
+    seed: Any,
+    threads: Any,
+    validate: Any,
+    domain: Any,
+    drop_missing: Any,
+    bounds: Any,
+) -> dict[str, Any]:
+    """The core's options for a fit that chooses its own net."""
+    options = shared_options(tol, atol, norm, max_params, None, outside, seed, threads)
+    options |= dict.fromkeys(
+        ["partition", "spline_degree", "knot_count", "knots", "cells", "degree", "metric"]
+    )
+    return (
+        options
+        | as_knowledge(table, False, False, False, bounds, None, None, None)
+        | {
+            "recipe": as_recipe(),
+            "validate": bool(validate),
+            "domain": None if domain is None else _ranges(domain, table["input_names"]),
+            "drop_missing": bool(drop_missing),
+        }
+    )
+
+
 def _knot_lists(knots: Any) -> list[list[float]]:
     if not np.iterable(knots):
         raise ValueError(f"knots must be a whole number or their places, not {knots!r}")
@@ -209,7 +241,7 @@ def _knot_lists(knots: Any) -> list[list[float]]:
     ]
 
 
-def _table(x: Any, y: Any, weights: Any) -> dict[str, Any]:
+def as_core_table(x: Any, y: Any, weights: Any = None) -> dict[str, Any]:
     (inputs, input_names), (outputs, output_names) = as_table("x", x), as_table("y", y)
     if weights is not None:
         weights = as_array("weights", weights)
@@ -222,6 +254,8 @@ def _table(x: Any, y: Any, weights: Any) -> dict[str, Any]:
         "input_names": input_names,
         "output_names": output_names,
         "output_axis": outputs.ndim == 2,
+        "validation": None,
+        "gradients": None,
     }
 
 

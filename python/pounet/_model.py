@@ -135,7 +135,7 @@ class Model:
         return Model(self._core.with_outside(str(outside)))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Writes the model as JSON. If that fails, what was at ``path`` stays as it was."""
+        """Writes the model as JSON, or in binary if ``path`` ends in ``.pounet``, whole or not at all."""
         self._core.save(path)
 
     @property
@@ -157,7 +157,7 @@ class Model:
 
     @property
     def kind(self) -> str:
-        """The kind of partition: rbf, spline, resnet or baseline."""
+        """The kind of partition: rbf, spline, patches, resnet or baseline."""
         return self._core.kind
 
     @property
@@ -201,7 +201,7 @@ class Model:
         return f"<pounet.Model {columns}: {self.n_params} parameters, error {self.report.error:.2e}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._core.to_json(),)
+        return _unpickle, (self._core.to_bytes(),)
 
     def _for_each_output(self, values: list[float]) -> Any:
         return np.array(values) if self._outputs else values[0]
@@ -264,8 +264,8 @@ class Model:
         raise ValueError(f"x has no column {missing[0]!r}; its columns are {list(by_name)}")
 
 
-def _unpickle(text: str) -> Model:
-    return Model(_core.Model.from_json(text))
+def _unpickle(content: bytes) -> Model:
+    return Model(_core.Model.from_bytes(content))
 
 
 def load(path: str | PathLike[str]) -> Model:

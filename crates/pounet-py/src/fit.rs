@@ -25,7 +25,7 @@ pub struct Table<'py> {
 }
 
 impl Table<'_> {
-    fn data(&self) -> PyResult<Data<'_>> {
+    pub fn data(&self) -> PyResult<Data<'_>> {
         let (x, y) = (self.x.as_slice()?, self.y.as_slice()?);
         let weights = self.weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
         let validation =

@@ -6,6 +6,7 @@ mod model;
 mod recipe;
 mod solve;
 mod supervise;
+mod tiles;
 
 use std::ffi::OsString;
 
@@ -45,6 +46,9 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(approximate::approximate, module)?)?;
     module.add_function(wrap_pyfunction!(solve::solve, module)?)?;
     module.add_function(wrap_pyfunction!(fit::grid_rows, module)?)?;
+    module.add_class::<tiles::Tiling>()?;
+    module.add_function(wrap_pyfunction!(tiles::survey, module)?)?;
+    module.add_function(wrap_pyfunction!(tiles::merge_surveys, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)?;
     module.add_function(wrap_pyfunction!(instruction_set, module)?)
 }

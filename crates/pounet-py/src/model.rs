@@ -31,16 +31,16 @@ impl Model {
     }
 
     #[staticmethod]
-    fn from_json(text: &str) -> PyResult<Self> {
-        pounet::Model::from_json(text).map(Self).map_err(to_python)
+    fn from_bytes(bytes: &[u8]) -> PyResult<Self> {
+        pounet::Model::from_bytes(bytes).map(Self).map_err(to_python)
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
         py.detach(|| self.0.save(path)).map_err(to_python)
     }
 
-    fn to_json(&self) -> String {
-        self.0.to_json()
+    fn to_bytes(&self) -> Vec<u8> {
+        self.0.to_bytes()
     }
 
     fn with_outside(&self, outside: &str) -> PyResult<Self> {
@@ -188,12 +188,8 @@ impl Model {
         let slabs = x.as_slice()?.chunks(rows * inputs).zip(out.as_slice_mut()?.chunks_mut(rows * width));
         for (slab, (x, out)) in slabs.enumerate() {
             py.check_signals()?;
-            py.detach(|| self.0.evaluate_into(quantity, x, out, threads)).map_err(|error| match error {
-                pounet::Error::Value { row, column, problem } => {
-                    to_python(pounet::Error::Value { row: slab * rows + row, column, problem })
-                }
-                other => to_python(other),
-            })?;
+            py.detach(|| self.0.evaluate_into(quantity, x, out, threads))
+                .map_err(|error| to_python(error.after_rows(slab * rows)))?;
         }
         Ok(())
     }

@@ -138,30 +138,36 @@ impl<'a> Data<'a> {
         self.weights.map_or(1.0, |weights| weights[row])
     }
 
+    #[inline]
+    pub(crate) fn is_usable(&self, row: usize) -> bool {
+        let weight = self.weight(row);
+        weight > 0.0 && self.x(row).iter().chain(self.y(row)).chain([&weight]).all(|value| value.abs() <= MAX_VALUE)
+    }
+
+    /// Whether a row that is not usable is dropped for a missing value, and not for having no weight.
+    pub(crate) fn is_missing(&self, row: usize, drop_missing: bool) -> Result<bool> {
+        let (weight, refuse) =
+            (self.weight(row), |column: &str, problem| Err(Error::Value { row, column: column.to_owned(), problem }));
+        if weight < 0.0 {
+            return refuse(&self.weight_name, format!("a weight cannot be negative, but this one is {weight}"));
+        }
+        let names = self.input_names.iter().chain(&self.output_names).chain([&self.weight_name]);
+        let mut cells = self.x(row).iter().chain(self.y(row)).chain([&weight]).zip(names);
+        match cells.find(|(value, _)| value.is_nan() || value.abs() > MAX_VALUE) {
+            Some((value, name)) if value.is_finite() => refuse(name, format!("{value:e} is beyond ±{MAX_VALUE:e}")),
+            Some((value, name)) if !drop_missing => refuse(name, format!("{value} is not a finite number")),
+            found => Ok(found.is_some()),
+        }
+    }
+
     /// The rows of positive weight, and how many others were dropped for a missing value.
     pub(crate) fn usable_rows(&self, drop_missing: bool) -> Result<(Vec<usize>, usize)> {
         let (mut usable, mut dropped) = (Vec::with_capacity(self.rows()), 0);
         for row in 0..self.rows() {
-            let weight = self.weight(row);
-            if weight > 0.0
-                && self.x(row).iter().chain(self.y(row)).chain([&weight]).all(|value| value.abs() <= MAX_VALUE)
-            {
+            if self.is_usable(row) {
                 usable.push(row);
-                continue;
-            }
-            let refuse = |column: &str, problem| Err(Error::Value { row, column: column.to_owned(), problem });
-            if weight < 0.0 {
-                return refuse(&self.weight_name, format!("a weight cannot be negative, but this one is {weight}"));
-            }
-            let names = self.input_names.iter().chain(&self.output_names).chain([&self.weight_name]);
-            let mut cells = self.x(row).iter().chain(self.y(row)).chain([&weight]).zip(names);
-            match cells.find(|(value, _)| value.is_nan() || value.abs() > MAX_VALUE) {
-                Some((value, name)) if value.is_finite() => {
-                    return refuse(name, format!("{value:e} is beyond ±{MAX_VALUE:e}"));
-                }
-                Some(_) if drop_missing => dropped += 1,
-                Some((value, name)) => return refuse(name, format!("{value} is not a finite number")),
-                None => {}
+            } else {
+                dropped += usize::from(self.is_missing(row, drop_missing)?);
             }
         }
         require!(dropped < self.rows(), "every row has a missing value");

@@ -43,6 +43,17 @@ pub enum Error {
     },
 }
 
+impl Error {
+    /// The same error, for rows that stand after so many others.
+    #[must_use]
+    pub fn after_rows(self, earlier: usize) -> Self {
+        match self {
+            Self::Value { row, column, problem } => Self::Value { row: earlier + row, column, problem },
+            other => other,
+        }
+    }
+}
+
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -45,7 +45,9 @@ pub use approximate::{
 pub use calculus::{Extremum, InnerProduct, Integral, PowerSeries};
 pub use data::Data;
 pub use error::{Error, Result};
-pub use fit::{FitOptions, GridRows, Knots, Knowledge, Recipe, Trainer, fit, fit_grid, fit_with_progress};
+pub use fit::{
+    FitOptions, GridRows, Knots, Knowledge, Recipe, Survey, Tile, Tiling, Trainer, fit, fit_grid, fit_with_progress,
+};
 pub use formula::Formula;
 pub use kernels::instruction_set;
 pub use model::{Check, Model, Outside, WorstRow, write_atomically};

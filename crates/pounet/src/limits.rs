@@ -26,6 +26,12 @@ pub const MAX_PROBLEM_BYTES: usize = 1 << 20;
 pub const MAX_BOXES: usize = 1000;
 /// Cells into which the coordinates that a problem names cut its box.
 pub const MAX_GEOMETRY_CELLS: usize = 100_000;
+/// Inputs of a model of patches.
+pub const MAX_PATCH_INPUTS: usize = 6;
+/// Cuts above one patch.
+pub const MAX_PATCH_DEPTH: usize = 64;
+/// Rows of one tile, or of a table in memory.
+pub const MAX_TILE_ROWS: usize = u32::MAX as usize;
 /// Threads that one call may ask for.
 pub const MAX_THREADS: usize = 1024;
 /// Bytes of one model file.

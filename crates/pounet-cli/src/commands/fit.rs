@@ -2,14 +2,16 @@
 
 use std::io::Write;
 use std::path::PathBuf;
+use std::time::Instant;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use pounet::{Data, FitOptions, Knots, Metric, PartitionKind};
+use pounet::{Data, FitOptions, Knots, Metric, PartitionKind, Tiling};
 
 use super::knowledge::Known;
 use super::making::Making;
 use super::progress::Bar;
 use super::recipe::Knobs;
+use super::tiled::{Columns, Describe, OVERHEAD, Spill};
 use super::{NamedRange, Outcome, constant, listed, named_range};
 use crate::table::Table;
 
@@ -42,7 +44,7 @@ pub struct Arguments {
     /// Measure the errors on this table, and train on every row of the other
     #[arg(long, value_name = "TABLE", conflicts_with = "no_validate", help_heading = "Accuracy")]
     validation: Option<PathBuf>,
-    /// The partition: rbf, spline, resnet or baseline [default: spline in one input, rbf in several]
+    /// The partition: rbf, spline, patches, resnet or baseline [default: spline in one input, rbf in several]
     #[arg(long, help_heading = "Model")]
     partition: Option<PartitionKind>,
     /// The degree of a spline partition's B-splines
@@ -66,12 +68,24 @@ pub struct Arguments {
     /// The range of an input; give it for every input [default: that of the data]
     #[arg(long, value_name = "NAME=LOW:HIGH", value_parser = named_range, help_heading = "Model")]
     domain: Vec<NamedRange>,
+    /// The memory to stay within, such as 500M or 8G; a longer table goes through files beside the output
+    #[arg(long, value_name = "SIZE", default_value = "4G", value_parser = size, help_heading = "Running")]
+    memory: u64,
+    /// Fit by tiles and keep each in this folder, so that the same command resumes after a kill
+    #[arg(long, value_name = "FOLDER", help_heading = "Running")]
+    checkpoint: Option<PathBuf>,
     #[command(flatten)]
     making: Making,
     #[command(flatten)]
     known: Known,
     #[command(flatten)]
     knobs: Knobs,
+}
+
+fn size(text: &str) -> Result<u64> {
+    let bytes = text.parse::<bytesize::ByteSize>().map_err(|cause| anyhow!(cause))?.as_u64();
+    ensure!(bytes >= 4 * OVERHEAD / 3, "a fit needs at least {} MiB", (4 * OVERHEAD / 3) >> 20);
+    Ok(bytes)
 }
 
 fn numbers(text: &str) -> Result<Vec<f64>> {
@@ -86,33 +100,86 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
     let names = |columns: &[usize]| columns.iter().map(|&column| table.name(column)).collect::<Vec<_>>();
     eprintln!("inputs: {}\ntargets: {}", listed(names(&inputs)), listed(names(&targets)));
 
-    let [x, y, w, gradients] = &table.read([&inputs, &targets, weights.as_slice(), &slopes], arguments.drop_missing)?;
-    let data = Data::new(x, inputs.len(), y, targets.len())?
-        .with_input_names(names(&inputs))?
-        .with_output_names(names(&targets))?;
-    let data = match weights {
-        Some(column) => data.with_weights(w)?.with_weight_name(table.name(column)),
-        None => data,
+    let describe: Describe<'_> = &|[x, y, w]| {
+        let data = Data::new(x, inputs.len(), y, targets.len())?
+            .with_input_names(names(&inputs))?
+            .with_output_names(names(&targets))?;
+        weights.map_or(Ok(data.clone()), |column| Ok(data.with_weights(w)?.with_weight_name(table.name(column))))
     };
-    let data = if slopes.is_empty() {
-        data
+    let (widths, started) = ([inputs.len(), targets.len(), weights.iter().len()], Instant::now());
+    let tiles = Tiling::allows(&options, inputs.len()).map_err(anyhow::Error::from).and_then(|()| {
+        ensure!(
+            slopes.is_empty() && arguments.validation.is_none(),
+            "patches take no gradients and no validation table"
+        );
+        Ok(())
+    });
+    // One net holds several copies of its rows, and patches only their numbers.
+    let row_bytes = 8 * (widths.iter().sum::<usize>() + slopes.len()) as u64;
+    let row_cost = if tiles.is_ok() && inputs.len() > 1 { 3 * row_bytes } else { 12 * row_bytes + 200 };
+    let (mut rows, mut gradients, mut spill, mut count) = (Columns::default(), Vec::new(), None::<Spill<'_>>, 0);
+    if let Some(folder) = &arguments.checkpoint {
+        tiles.as_ref().map_err(|cause| anyhow!("--checkpoint fits by patches, and {cause}"))?;
+        std::fs::create_dir_all(folder)
+            .map_err(|cause| anyhow!("cannot make the folder {}: {cause}", folder.display()))?;
+    }
+    table.stream(
+        [&inputs, &targets, weights.as_slice(), &slopes],
+        arguments.drop_missing,
+        |first_row, [x, y, w, own]| {
+            count = first_row + x.len() / inputs.len();
+            let is_too_long = OVERHEAD + count as u64 * row_cost > arguments.memory;
+            if is_too_long && tiles.is_err() {
+                // The rest is only counted, so that the refusal can say what it would take.
+                return Ok(());
+            }
+            rows.iter_mut().zip([x, y, w]).for_each(|(all, batch)| all.extend(batch));
+            gradients.extend(own);
+            if is_too_long || arguments.checkpoint.is_some() {
+                let spill = match &mut spill {
+                    Some(spill) => spill,
+                    None => spill.insert(Spill::new(
+                        arguments.checkpoint.as_deref().unwrap_or(arguments.making.folder()),
+                        widths,
+                        describe,
+                    )?),
+                };
+                spill
+                    .survey(&rows, arguments.drop_missing)
+                    .map_err(|error| table.locate(count - rows[0].len() / inputs.len(), error))?;
+                spill.write(&std::mem::take(&mut rows))?;
+            }
+            Ok(())
+        },
+    )?;
+    let model = if let Some(spill) = spill {
+        spill.fit(&options, arguments.memory, arguments.checkpoint.as_deref(), started)?
     } else {
-        data.with_gradients(gradients).map_err(|error| table.locate(0, error))?
+        let needed = OVERHEAD + count as u64 * row_cost;
+        tiles.or_else(|cause| {
+ensure!(needed <= arguments.memory, "{table}: its {count} rows need about {} MB with these options; raise --memory, or change them, since {cause}", needed.div_ceil(1_000_000));
+Ok(())
+})?;
+        let data = describe(&rows)?;
+        let data = if slopes.is_empty() {
+            data
+        } else {
+            data.with_gradients(&gradients).map_err(|error| table.locate(0, error))?
+        };
+        let read_judges = |path: &PathBuf| {
+            let (inputs, targets) = (names(&inputs), names(&targets));
+            let table = Table::open(path, &inputs)?;
+            table.read([&table.find_all(&inputs)?, &table.find_all(&targets)?], arguments.drop_missing)
+        };
+        let judges = arguments.validation.as_ref().map(read_judges).transpose()?;
+        let data = match &judges {
+            Some([x, y]) => data.with_validation(x, y)?,
+            None => data,
+        };
+        let bar = Bar::new();
+        pounet::fit_with_progress(&data, &options, |progress| bar.show(progress))
+            .map_err(|error| table.locate(0, error))?
     };
-    let read_judges = |path: &PathBuf| -> Result<_> {
-        let (inputs, targets) = (names(&inputs), names(&targets));
-        let table = Table::open(path, &inputs)?;
-        table.read([&table.find_all(&inputs)?, &table.find_all(&targets)?], arguments.drop_missing)
-    };
-    let judges = arguments.validation.as_ref().map(read_judges).transpose()?;
-    let data = match &judges {
-        Some([x, y]) => data.with_validation(x, y)?,
-        None => data,
-    };
-    let bar = Bar::new();
-    let model = pounet::fit_with_progress(&data, &options, |progress| bar.show(progress))
-        .map_err(|error| table.locate(0, error))?;
-    drop(bar);
     if let outliers @ [_, ..] = &model.report().outliers[..] {
         eprintln!("outliers, on lines: {}", listed(outliers.iter().map(|&row| table.line(row).to_string())));
     }

@@ -11,7 +11,7 @@ use super::{Outcome, check_output};
 
 #[derive(clap::Args)]
 pub struct Making {
-    /// Where to write the model
+    /// Where to write the model: JSON, or binary if it ends in .pounet
     #[arg(short, long, value_name = "MODEL")]
     output: Option<PathBuf>,
     /// Print the report as JSON
@@ -57,6 +57,15 @@ impl Making {
 
     pub fn check_output(&self, inputs: &[&Path]) -> Result<()> {
         self.output.as_ref().map_or(Ok(()), |output| check_output(output, inputs))
+    }
+
+    /// Where large files may go. The system's temporary folder may be in memory.
+    pub fn folder(&self) -> &Path {
+        self.output
+            .as_ref()
+            .and_then(|output| output.parent())
+            .filter(|folder| folder.is_dir() && !folder.starts_with("/dev"))
+            .unwrap_or(Path::new("."))
     }
 
     /// Saves the model and prints its report.

@@ -11,6 +11,7 @@ mod making;
 mod progress;
 mod recipe;
 pub mod solve;
+mod tiled;
 
 use std::path::Path;
 

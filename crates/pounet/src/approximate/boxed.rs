@@ -3,6 +3,7 @@
 
 use rayon::prelude::*;
 
+use super::patched;
 use super::pool::Pool;
 use super::run::{Draft, Run};
 use crate::error::Result;
@@ -25,6 +26,10 @@ const PATIENCE: usize = 5;
 /// Rows that draw new samples around them.
 const WORST_ROWS: usize = 12;
 
+/// Parameters past which one net is slow to train, and calls from which patches take over there.
+const SLOW_SIZE: usize = 300;
+const CHEAP_CALLS: usize = 500_000;
+
 /// What one turn of growth leaves behind.
 struct Turn {
     memory: Memory,
@@ -39,7 +44,7 @@ pub(super) fn approximate(run: &mut Run<'_>) -> Result<(Fitted, Origin)> {
     let (mut pool, watch) = (Pool::new(run.domain, run.options.seed), run.watch);
     pool.grow((SCAN * run.domain.len()).min(run.caller.budget / 2), None);
     let (mut memory, mut previous, mut aim) = (None, Vec::new(), 0.8);
-    let (mut least, mut idle) = (f64::MAX, 0);
+    let (mut least, mut idle, mut tried_patches) = (f64::MAX, 0, false);
     loop {
         let points = pool.sampled();
         let (draft, turn) = run.draft(&points, Scaling::Domain, |rows, plan| {
@@ -60,6 +65,17 @@ pub(super) fn approximate(run: &mut Run<'_>) -> Result<(Fitted, Origin)> {
         let hopeless =
             (idle >= PATIENCE || idle > 0 && turn.obstacle == StopReason::MaxParams).then_some(turn.obstacle);
         let reason = turn.halted.or(spent).or(hopeless);
+        // A large budget says that calls are cheap. Otherwise patches wait until one net is as large as it may be.
+        let is_slow = !turn.reached_goal && draft.body.size().0 > SLOW_SIZE && run.caller.allowance() >= CHEAP_CALLS;
+        if (is_slow || reason == Some(StopReason::MaxParams))
+            && patched::is_affordable(run)
+            && !std::mem::replace(&mut tried_patches, true)
+        {
+            let (fitted, origin) = patched::approximate(run)?;
+            if fitted.verdict.standing > Standing::Short || !is_slow && fitted.verdict.share < error {
+                return Ok((fitted, origin));
+            }
+        }
         if turn.reached_goal || reason.is_some() {
             let fresh = pool
                 .grow(((CHECK * count) as usize).min(run.caller.allowance()).max(run.caller.reserve()), Some(&need));

@@ -2,6 +2,7 @@
 
 mod boxed;
 mod line;
+mod patched;
 mod pool;
 mod run;
 mod samples;

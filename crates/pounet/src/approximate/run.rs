@@ -40,6 +40,27 @@ impl Run<'_> {
         scaling: Scaling,
         fit: impl FnOnce(Rows, &Plan) -> (Body, Vec<Errors>, T),
     ) -> Result<(Draft, T)> {
+        let watch = self.watch;
+        self.with_data(points, |data, options| {
+            let table = Table::new(data, options, scaling)?;
+            let plan = Plan::new(&table, options)?;
+            let (body, errors, rest) = fit(table.merged(|_| true), &plan);
+            let (n_params, cells, _) = body.size();
+            Listener::new(watch, &plan, &table.outputs, options).publish_errors(
+                errors.iter().map(|errors| plan.measure(errors)),
+                n_params,
+                cells,
+            );
+            Ok((Draft { body, errors, plan, origin: table.origin() }, rest))
+        })
+    }
+
+    /// Evaluates the function where it is not known, and calls `visit` with the table.
+    pub fn with_data<T>(
+        &mut self,
+        points: &Points,
+        visit: impl FnOnce(&Data<'_>, &FitOptions) -> Result<T>,
+    ) -> Result<T> {
         let y = self.caller.values(&points.x)?;
         let outputs = y.len() / points.weights.len();
         let default_names =
@@ -49,16 +70,7 @@ impl Run<'_> {
             .with_input_names(self.caller.names)?;
         let data = data.with_output_names(self.output_names.map_or_else(default_names, <[_]>::to_vec))?;
         self.options.check(&data)?;
-        let table = Table::new(&data, self.options, scaling)?;
-        let plan = Plan::new(&table, self.options)?;
-        let (body, errors, rest) = fit(table.merged(|_| true), &plan);
-        let (n_params, cells, _) = body.size();
-        Listener::new(self.watch, &plan, &table.outputs, self.options).publish_errors(
-            errors.iter().map(|errors| plan.measure(errors)),
-            n_params,
-            cells,
-        );
-        Ok((Draft { body, errors, plan, origin: table.origin() }, rest))
+        visit(&data, self.options)
     }
 
     /// Judges a draft on points that it has not seen.

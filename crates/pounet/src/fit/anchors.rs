@@ -1,8 +1,12 @@
 //! Works out a model's uncertainty from its residuals, and from where its rows lie.
 
-use super::table::Table;
+use std::time::Instant;
+
+use super::options::FitOptions;
+use super::table::{Origin, Table};
 use super::verdict::{Fitted, Standing};
-use crate::model::{Anchor, Uncertainty};
+use crate::error::Result;
+use crate::model::{Anchor, Model, Uncertainty};
 use crate::train::{Row, Rows};
 
 /// Rows that are looked at, and those whose slopes are.
@@ -15,8 +19,25 @@ const GAP: f64 = 4.0;
 /// The step over which slopes are taken, in the net's coordinates.
 const STEP: f64 = 0.02;
 
+/// The model, with its uncertainty and its estimate of the noise.
+pub(super) fn into_model(
+    table: &Table<'_>,
+    fitted: Fitted,
+    origin: Origin,
+    options: &FitOptions,
+    started: Instant,
+) -> Result<Model> {
+    let (uncertainty, noise) = uncertainty(table, &fitted);
+    let mut model = fitted.into_model(origin, options, started)?;
+    for ((report, output), noise) in model.report.outputs.iter_mut().zip(&table.outputs).zip(noise) {
+        report.noise = noise * output.scale;
+    }
+    model.uncertainty = uncertainty.fits(table.inputs.len(), table.outputs.len()).then_some(uncertainty);
+    Ok(model)
+}
+
 /// The uncertainty, and for each output the standard deviation of the noise, in the net's units.
-pub(super) fn uncertainty(table: &Table<'_>, fitted: &Fitted) -> (Uncertainty, Vec<f64>) {
+fn uncertainty(table: &Table<'_>, fitted: &Fitted) -> (Uncertainty, Vec<f64>) {
     let step = table.n_groups().div_ceil(SAMPLE);
     let (rows, outputs) = (table.unmerged(|group| group % step == 0), table.outputs.len());
     let mut residuals = rows.residuals(&fitted.body);

@@ -50,7 +50,10 @@ pub(super) fn improve(table: &Table<'_>, plan: &Plan, single: Fitted, go_on: GoO
         .then(|| convene(table, plan, &all, &|errors| ratio(&mut errors.iter().map(Errors::rms)) < HOPELESS, go_on));
     let Some(Ok(Some((mut members, verdict)))) = committee else { return single };
     let share = match ratio(&mut verdict.errors.iter().map(|&(rms, _)| rms)) {
-        ratio if ratio > SHARED.1 => return single,
+        // Where a single net explains next to nothing, so does a committee that only matches it.
+        ratio if ratio > SHARED.1 || ratio > 0.93 && single.verdict.errors.iter().all(|&(rms, _)| rms > 0.9) => {
+            return single;
+        }
         ratio if ratio > SHARED.0 => 0.6,
         _ => 1.0,
     };

@@ -21,6 +21,9 @@ const MOST_MISLED: usize = 5;
 /// Rounds that may be spent on making a converged net safe.
 const SPARE_ROUNDS: usize = 3;
 
+/// A search whose work is limited gets less of it while its error is so many times its tolerance.
+const HOPELESS: f64 = 3e3;
+
 /// A net with its measured errors.
 #[derive(Clone)]
 pub(super) struct Candidate {
@@ -71,6 +74,9 @@ impl<'a> Contest<'a> {
             || (all_finished && leader.aim() < 0.01)
         {
             return Ok(Some(leader.obstacle()));
+        }
+        if leader.work() > self.plan.max_work / if self.best.verdict.share > HOPELESS { 10 } else { 1 } {
+            return Ok(Some(StopReason::MaxParams));
         }
         if all_finished {
             // The searches were too sure of themselves, so those that can go on must aim lower.

@@ -1,6 +1,7 @@
 //! Sums of errors, which can be pooled.
 
 use crate::net::Blockwise;
+use crate::report::Norm;
 use crate::train::Rows;
 
 /// The errors of each of a net's outputs.
@@ -9,7 +10,7 @@ pub(super) fn errors_on(rows: &Rows, net: &impl Blockwise) -> Vec<Errors> {
 }
 
 /// The errors of one output on some rows.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Errors {
     weight: f64,
     squares: f64,
@@ -39,6 +40,23 @@ impl Errors {
             largest_square: self.largest_square.max(other.largest_square),
             max: if other.max > self.max { other.max } else { self.max },
         }
+    }
+
+    /// These errors, raised to another estimate of them wherever that is larger.
+    pub fn no_better_than(self, other: Self) -> Self {
+        let max = self.max.max(other.max);
+        if other.rms() > self.rms() {
+            let scale = self.weight / other.weight;
+            let (squares, largest_square) = (scale * other.squares, scale * other.largest_square);
+            Self { squares, fourth_powers: scale * scale * other.fourth_powers, largest_square, max, ..self }
+        } else {
+            Self { max, ..self }
+        }
+    }
+
+    /// The error that a tolerance bounds.
+    pub fn measure(&self, norm: Norm) -> f64 {
+        if norm == Norm::Max { self.max } else { self.rms() }
     }
 
     pub fn rms(&self) -> f64 {

@@ -5,6 +5,7 @@ use super::options::FitOptions;
 use super::table::Table;
 use crate::error::{Result, require};
 use crate::limits::{MAX_CELLS, MAX_DEGREE, MAX_UNKNOWNS};
+use crate::model::Output;
 use crate::net::Net;
 use crate::partition::{Metric, Partition, Rbf};
 use crate::polynomial::{Frame, Polynomial, Terms};
@@ -37,23 +38,21 @@ pub(crate) struct Plan {
     pub scales: Vec<f64>,
     pub max_params: usize,
     pub max_unknowns: usize,
+    /// Multiplications after which a search ends.
+    pub max_work: u64,
 }
 
 impl Plan {
     pub fn new(table: &Table<'_>, options: &FitOptions) -> Result<Self> {
-        let (rows, outputs) = (table.n_groups(), table.outputs.len());
+        let rows = table.n_groups();
         require!(
             rows > 1 || !options.validate || table.has_judges(),
             "one distinct row of inputs is too few to measure an error; give more rows, or turn validation off"
         );
-        let atols = options.absolute_tols(outputs);
-        let tolerance = table.outputs.iter().enumerate().map(|(index, output)| {
-            let absolute = atols.as_ref().map(|atols| atols[index] / output.scale);
-            absolute.into_iter().chain(options.relative_tol()).fold(1e100, f64::min).max(1e-100)
-        });
         let varying = table.levels.iter().filter(|&&levels| levels > 1).count();
         let plan = Self {
-            tolerance: tolerance.collect(),
+            tolerance: tolerances(&table.outputs, options),
+            max_work: u64::MAX,
             norm: options.norm,
             validate: options.validate,
             cells: options.cells,
@@ -127,7 +126,7 @@ impl Plan {
 
     /// The share of the tolerance that a search aims at.
     pub fn aim(&self) -> f64 {
-        if self.validate { 0.7 * self.claimable() } else { 0.999 }
+        aim(self.validate, self.norm)
     }
 
     /// One cell, with zero coefficients.
@@ -173,16 +172,31 @@ impl Plan {
     /// The share of the tolerance that measured errors must be within. The worst of many fresh points
     /// is worse than the worst of the rows at hand.
     pub fn claimable(&self) -> f64 {
-        if self.validate && self.norm == Norm::Max { 0.4 } else { 1.0 }
+        claimable(self.validate, self.norm)
     }
 
     /// The error that the tolerance bounds.
     pub fn measure(&self, errors: &Errors) -> f64 {
-        match self.norm {
-            Norm::Rms => errors.rms(),
-            Norm::Max => errors.max,
-        }
+        errors.measure(self.norm)
     }
+}
+
+/// For each output, in the net's units.
+pub(super) fn tolerances(outputs: &[Output], options: &FitOptions) -> Vec<f64> {
+    let atols = options.absolute_tols(outputs.len());
+    let tolerance = |(index, output): (usize, &Output)| {
+        let absolute = atols.as_ref().map(|atols| atols[index] / output.scale);
+        absolute.into_iter().chain(options.relative_tol()).fold(1e100, f64::min).max(1e-100)
+    };
+    outputs.iter().enumerate().map(tolerance).collect()
+}
+
+pub(super) fn aim(validate: bool, norm: Norm) -> f64 {
+    if validate { 0.7 * claimable(validate, norm) } else { 0.999 }
+}
+
+fn claimable(validate: bool, norm: Norm) -> f64 {
+    if validate && norm == Norm::Max { 0.4 } else { 1.0 }
 }
 
 /// The richest metric that leaves rows enough for several cells. In many inputs, a full one costs

@@ -15,7 +15,10 @@ const REPEATS: u64 = 2;
 pub(super) fn fit(table: &Table<'_>, plan: &Plan, listener: &Listener<'_>) -> Watched<Fitted> {
     let (contest, reason) = run_contest(table, plan, listener)?;
     let validation = contest.validation;
-    let may_repeat = contest.was_cheap() && reason == StopReason::TooFewRows && validation == Validation::Holdout;
+    let may_repeat = plan.max_work == u64::MAX
+        && contest.was_cheap()
+        && reason == StopReason::TooFewRows
+        && validation == Validation::Holdout;
     let mut best = contest.into_best();
     if may_repeat {
         let rows = table.merged(|_| true);

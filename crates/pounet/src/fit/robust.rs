@@ -22,7 +22,8 @@ pub(super) fn fit(
     options: &FitOptions,
     fit: impl Fn(&Data<'_>, bool) -> Result<Model>,
 ) -> Result<Model> {
-    let (order, mut outliers) = (Table::new(data, options, Scaling::Data)?.rows_in_space(), Vec::new());
+    let order = Table::new(data, options, Scaling::Data)?.rows_in_space();
+    let mut outliers = spikes(data, &order);
     let without = |outliers: &[usize], careful: bool| {
         let mut weights: Vec<f64> = (0..data.rows()).map(|row| data.weight(row)).collect();
         outliers.iter().for_each(|&row| weights[row] = 0.0);
@@ -46,10 +47,33 @@ pub(super) fn fit(
     Ok(model)
 }
 
+fn median(values: &[f64]) -> f64 {
+    *values.to_vec().select_nth_unstable_by(values.len() / 2, f64::total_cmp).1
+}
+
+/// The rows that stand far from their neighbours, which a first fit would bend to reach.
+fn spikes(data: &Data<'_>, order: &[usize]) -> Vec<usize> {
+    let mut far = Vec::new();
+    for output in 0..data.outputs() {
+        let y: Vec<f64> = order.iter().map(|&row| data.y(row)[output]).collect();
+        let window = |at: usize| {
+            &y[at.saturating_sub(NEIGHBOURS / 2).min(y.len().saturating_sub(NEIGHBOURS + 1))..]
+                [..y.len().min(NEIGHBOURS + 1)]
+        };
+        let (steps, middle): (Vec<f64>, _) =
+            ((0..y.len()).map(|at| (y[at] - median(window(at))).abs()).collect(), median(&y));
+        let least = (FAR * PER_MEDIAN * median(&steps))
+            .max(PER_MEDIAN * median(&y.iter().map(|y| (y - middle).abs()).collect::<Vec<_>>()));
+        far.extend(steps.iter().zip(order).filter(|&(&step, _)| step > least).map(|(_, &row)| row));
+    }
+    far.sort_unstable();
+    far.dedup();
+    if 4 * far.len() < order.len() { far } else { Vec::new() }
+}
+
 fn far_rows(data: &Data<'_>, order: &[usize], model: &Model) -> Result<Vec<usize>> {
     let x: Vec<f64> = order.iter().flat_map(|&row| data.x(row)).copied().collect();
     let (values, report, mut far) = (model.clone().with_outside(Outside::Linear).eval(&x)?, model.report(), Vec::new());
-    let median = |sizes: &[f64]| *sizes.to_vec().select_nth_unstable_by(sizes.len() / 2, f64::total_cmp).1;
     for (index, (output, own)) in model.outputs.iter().zip(&report.outputs).enumerate() {
         let size = |(&row, values): (&usize, &[f64])| {
             (values[index] - data.y(row)[index]).abs()

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use super::options::{FitOptions, Route};
+use super::patches::{self, Tiling};
 use super::penalised::Penalised;
 use super::plan::Plan;
 use super::polish::polish;
@@ -16,6 +17,7 @@ use crate::data::Data;
 use crate::error::{Error, Result, require};
 use crate::model::{Model, Output, Outside};
 use crate::net::{Body, SplineForm};
+use crate::partition::PartitionKind;
 use crate::report::StopReason;
 use crate::train::Watch;
 
@@ -31,6 +33,18 @@ pub(super) fn fit(
     started: Instant,
 ) -> Result<Model> {
     let (route, knowledge) = (options.route(data)?, &options.knowledge);
+    let suits_patches = data.validation.is_none() && data.gradients.is_none() && data.outliers.is_empty();
+    if options.partition == Some(PartitionKind::Patches) {
+        require!(suits_patches, "validation rows and gradients do not go with patches");
+        return patches::fit(data, options, false, watch, started);
+    }
+    let may_patch = route == Route::Rbf
+        && suits_patches
+        && Tiling::allows(options, data.inputs()).is_ok()
+        && !patches::has_coarse_axis(data);
+    if may_patch && data.rows() >= patches::LONG {
+        return patches::fit(data, options, true, watch, started);
+    }
     let scaling = |inputs: usize| {
         if matches!(route, Route::Pieces | Route::SplineNet) && inputs == 1 { Scaling::Exact } else { Scaling::Data }
     };
@@ -74,12 +88,15 @@ pub(super) fn fit(
         let ranges: Vec<_> = table.outputs.iter().zip(knowledge.bounds.iter().cycle()).map(range).collect();
         fitted.body = Body::spline(SplineForm::Chain(spline.chain().clipped(&ranges)));
     }
-    let (uncertainty, noise) = anchors::uncertainty(&table, &fitted);
-    let mut model = fitted.into_model(Origin { inputs, ..table.origin() }, options, started)?;
-    for ((report, output), noise) in model.report.outputs.iter_mut().zip(&table.outputs).zip(noise) {
-        report.noise = noise * output.scale;
+    let is_capped = may_patch
+        && options.max_params.is_none()
+        && fitted.reason == StopReason::MaxParams
+        && fitted.verdict.standing == Standing::Short;
+    let model = anchors::into_model(&table, fitted, Origin { inputs, ..table.origin() }, options, started)?;
+    if is_capped {
+        let patched = patches::fit(data, options, false, watch, started)?;
+        return Ok(if patched.report().error < model.report().error { patched } else { model });
     }
-    model.uncertainty = uncertainty.fits(data.inputs(), data.outputs()).then_some(uncertainty);
     // Along a face of the box, a tangent may fall where the model rises.
     let is_held = knowledge.is_monotone() && data.inputs() > 1 && options.outside == Outside::Linear;
     Ok(if is_held { model.with_outside(Outside::Clamp) } else { model })

@@ -86,6 +86,10 @@ impl<'a> Search<'a> {
         self.current.net.unknowns()
     }
 
+    pub fn work(&self) -> u64 {
+        self.trainer.work()
+    }
+
     pub fn was_cheap(&self) -> bool {
         self.trainer.work() < 8 * SMALL_WORK
     }

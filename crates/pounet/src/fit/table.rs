@@ -218,23 +218,7 @@ impl<'a> Table<'a> {
         let offset = self.mean(&self.rows, value);
         let reach = self.rows.iter().map(|&row| (value(row) - offset).abs()).fold(f64::MIN_POSITIVE, f64::max);
         let deviation = reach * self.mean(&self.rows, |row| ((value(row) - offset) / reach).powi(2)).sqrt();
-        let scale = [deviation, offset.abs()].into_iter().find(|scale| scale.is_normal()).unwrap_or(1.0);
-        let (name, range) =
-            (self.data.output_names[output].clone(), knowledge.bounds.iter().cycle().nth(output).copied());
-        let mut output = Output::new(name, offset, scale);
-        if knowledge.rtol.is_some() {
-            output = Output {
-                relative: true,
-                offset: 0.0,
-                scale: if deviation.hypot(offset).is_normal() { deviation.hypot(offset) } else { 1.0 },
-                ..output
-            };
-        }
-        // An output of one sign keeps it outside the domain too.
-        let signed = knowledge.rtol.map(|_| if offset > 0.0 { (0.0, f64::INFINITY) } else { (f64::NEG_INFINITY, 0.0) });
-        output.bounds =
-            range.or(signed).map(|(low, high)| [low, high].map(|end| end.is_finite().then_some(end)).into());
-        output
+        self::output(self.data.output_names[output].clone(), offset, deviation, output, knowledge)
     }
 
     fn scatter_of(&self, output: usize) -> f64 {
@@ -347,4 +331,23 @@ fn margin<'a>(values: impl Iterator<Item = &'a f64>, range: f64) -> f64 {
         return 0.0;
     }
     (MARGIN_GAPS * gaps.iter().sum::<f64>() / gaps.len() as f64).min(WIDEST_MARGIN * range)
+}
+
+/// An output with this mean and standard deviation.
+pub(super) fn output(name: String, offset: f64, deviation: f64, index: usize, knowledge: &Knowledge) -> Output {
+    let scale = [deviation, offset.abs()].into_iter().find(|scale| scale.is_normal()).unwrap_or(1.0);
+    let range = knowledge.bounds.iter().cycle().nth(index).copied();
+    let mut output = Output::new(name, offset, scale);
+    if knowledge.rtol.is_some() {
+        output = Output {
+            relative: true,
+            offset: 0.0,
+            scale: if deviation.hypot(offset).is_normal() { deviation.hypot(offset) } else { 1.0 },
+            ..output
+        };
+    }
+    // An output of one sign keeps it outside the domain too.
+    let signed = knowledge.rtol.map(|_| if offset > 0.0 { (0.0, f64::INFINITY) } else { (f64::NEG_INFINITY, 0.0) });
+    output.bounds = range.or(signed).map(|(low, high)| [low, high].map(|end| end.is_finite().then_some(end)).into());
+    output
 }

@@ -73,6 +73,11 @@ impl Verdict {
         Self { errors, standing, share, demerit }
     }
 
+    /// From errors at rows that a net has not seen.
+    pub fn of_own(plan: &Plan, own: &[Errors], unknowns: usize) -> Self {
+        Self::new(plan, std::iter::empty::<(&Rows, &Body)>(), own, unknowns)
+    }
+
     /// What is sure of a mean that gives this net `share`, and another the rest.
     pub fn mixed(mut self, other: &Self, share: f64) -> Self {
         for (own, other) in self.errors.iter_mut().zip(&other.errors) {
@@ -113,11 +118,19 @@ impl<'a> Listener<'a> {
     pub fn publish_errors(&self, errors: impl Iterator<Item = f64>, n_params: usize, cells: usize) {
         let each = errors.zip(&self.scales).map(|(error, &(tolerance, unit))| (error, tolerance, unit));
         let (error, tolerance, unit) = each.max_by(|a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1))).unwrap_or_default();
-        self.watch.publish(Progress { error: unit * error, tolerance: unit * tolerance, n_params, cells, start: unit });
+        self.watch.publish(Progress {
+            error: unit * error,
+            tolerance: unit * tolerance,
+            n_params,
+            cells,
+            start: unit,
+            left: None,
+        });
     }
 }
 
 /// The end of a fit.
+#[derive(Clone)]
 pub(crate) struct Fitted {
     pub body: Body,
     pub verdict: Verdict,

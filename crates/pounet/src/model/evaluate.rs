@@ -5,13 +5,14 @@ use rayon::prelude::*;
 use super::{Input, Model};
 use crate::error::{Result, require};
 use crate::kernels::{BLOCK, Block, Column, vectorised};
-use crate::net::{Blockwise, Quantity};
+use crate::net::{Blockwise, Body, Quantity};
 use crate::threads;
 
 /// Below this many rows, a block would be mostly padding.
 const FEWEST_FOR_A_BLOCK: usize = 16;
 /// Rows that one thread takes at a time.
 const TASK: usize = 32 * BLOCK;
+const MOST_SORTED: usize = 1 << 17;
 
 impl Model {
     /// The outputs at each row of `x`.
@@ -93,14 +94,20 @@ impl Model {
         threads::check(threads)?;
         let (rows, width) = (self.count_rows(x)?, self.width(quantity));
         require!(out.len() == rows * width, "the result has {} values, not {}", rows * width, out.len());
+        // Patches sort each task's rows, and need many for each to fill its blocks.
+        let most = if let Body::Patched(patched) = &self.body {
+            (patched.nets.len() * 2 * BLOCK).min(rows.div_ceil(threads.unwrap_or(8))).clamp(TASK, MOST_SORTED)
+        } else {
+            TASK
+        };
         let task = |(index, (x, out)): (usize, (&[f64], &mut [f64]))| {
             if !self.at_nearest(quantity, x, out) {
-                self.continue_outside(quantity, x, out, index * TASK)?;
+                self.continue_outside(quantity, x, out, index * most)?;
             }
             if self.bounded { self.keep_within_bounds(quantity, x, out) } else { Ok(()) }
         };
-        let (x_chunk, out_chunk) = (TASK * self.n_inputs(), TASK * width);
-        if rows <= TASK || threads == Some(1) {
+        let (x_chunk, out_chunk) = (most * self.n_inputs(), most * width);
+        if rows <= most || threads == Some(1) {
             return x.chunks(x_chunk).zip(out.chunks_mut(out_chunk)).enumerate().try_for_each(task);
         }
         let first_error = || {
@@ -130,6 +137,19 @@ impl Model {
             return all_inside;
         }
         let units: Vec<_> = (0..width).map(|index| self.unit(quantity, index)).collect();
+        if let Body::Patched(patched) = &self.body {
+            let mut u = x.to_vec();
+            for (index, input) in self.inputs.iter().enumerate() {
+                for u in u[index..].iter_mut().step_by(inputs) {
+                    (all_inside, *u) = (all_inside & input.holds(*u), input.scaled(*u));
+                }
+            }
+            patched.rows(quantity, &u, out);
+            out.iter_mut()
+                .zip(units.iter().cycle())
+                .for_each(|(value, (scale, offset))| *value = *value * scale + offset);
+            return all_inside;
+        }
         let mut blocks = x.chunks(BLOCK * inputs).zip(out.chunks_mut(BLOCK * width));
         let mut pending: &mut [f64] = &mut [];
         self.body.blocks(quantity, &mut Block::zeros(inputs), &mut Block::zeros(width), &mut |u, results| {

@@ -1,9 +1,10 @@
-//! Model files: versioned JSON that reloads bit for bit and is checked as it is read.
+//! Model files: versioned JSON or MessagePack that reloads bit for bit and is checked as it is read.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::stored::StoredNet;
@@ -15,6 +16,7 @@ use crate::report::Report;
 
 const FORMAT: &str = "pounet";
 const VERSION: u64 = 1;
+const MAX_NESTING: usize = 128;
 
 /// What every version starts with.
 #[derive(Deserialize)]
@@ -42,7 +44,21 @@ struct Stored {
 impl Model {
     /// The text of the model's file.
     pub fn to_json(&self) -> String {
-        let stored = Stored {
+        serde_json::to_string(&self.stored()).expect("plain structs always serialise") + "\n"
+    }
+
+    /// The same as MessagePack, which is a third of the size and quicker to read.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        rmp_serde::to_vec_named(&self.stored()).expect("plain structs always serialise")
+    }
+
+    /// Reads and checks a model file's content, in either form.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        parse(bytes).map_err(|cause| Error::Format(cause.to_string()))
+    }
+
+    fn stored(&self) -> Stored {
+        Stored {
             format: FORMAT.into(),
             version: VERSION,
             inputs: self.inputs.clone(),
@@ -53,18 +69,21 @@ impl Model {
             report: self.report.clone(),
             uncertainty: self.uncertainty.clone(),
             net: StoredNet::of(&self.body),
-        };
-        serde_json::to_string(&stored).expect("plain structs always serialise") + "\n"
+        }
     }
 
     /// Reads and checks the text of a model file.
     pub fn from_json(text: &str) -> Result<Self> {
-        parse(text.trim_start_matches('\u{feff}')).map_err(|cause| Error::Format(cause.to_string()))
+        Self::from_bytes(text.as_bytes())
     }
 
-    /// Writes the model's file. If that fails, what was at `path` stays as it was.
+    /// Writes the model's file: binary if its name ends in `.pounet`, and otherwise JSON. If that fails,
+    /// what was at `path` stays as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        write_atomically(path.as_ref(), |file| file.write_all(self.to_json().as_bytes()))
+        let is_binary = path.as_ref().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pounet"));
+        write_atomically(path.as_ref(), |file| {
+            file.write_all(&if is_binary { self.to_bytes() } else { self.to_json().into_bytes() })
+        })
     }
 
     /// Reads and checks a model file.
@@ -75,24 +94,33 @@ impl Model {
         if fs::metadata(path).map_err(failed)?.len() > MAX_FILE_BYTES {
             return Err(unusable(&format_args!("it is larger than {MAX_FILE_BYTES} bytes")));
         }
-        let text = String::from_utf8(fs::read(path).map_err(failed)?).map_err(|_| unusable(&"it is not UTF-8 text"))?;
-        parse(text.trim_start_matches('\u{feff}')).map_err(|cause| unusable(&cause))
+        parse(&fs::read(path).map_err(failed)?).map_err(|cause| unusable(&cause))
     }
 }
 
-fn parse(text: &str) -> Result<Model> {
-    let malformed = |cause: serde_json::Error| {
+fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    // MessagePack's mark of a small map, with which no text starts.
+    if let [0x80..=0x8f, ..] = bytes {
+        let mut reader = rmp_serde::Deserializer::from_read_ref(bytes);
+        reader.set_max_depth(MAX_NESTING);
+        return T::deserialize(&mut reader)
+            .map_err(|cause| Error::Invalid(format!("it is damaged or cut short ({cause})")));
+    }
+    let text = std::str::from_utf8(bytes).map_err(|_| Error::Invalid("it is not UTF-8 text".into()))?;
+    serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|cause| {
         Error::Invalid(if cause.is_eof() { format!("it is cut short ({cause})") } else { cause.to_string() })
-    };
-    let Header { format, version } = serde_json::from_str(text).map_err(malformed)?;
+    })
+}
+
+fn parse(bytes: &[u8]) -> Result<Model> {
+    let Header { format, version } = decode(bytes)?;
     require!(format == FORMAT, "its format is {format:?}");
     require!(
         version <= VERSION,
         "it has format version {version}, which is newer than this release reads ({VERSION}); upgrade pounet"
     );
     require!(version > 0, "there is no format version {version}");
-    let Stored { inputs, outputs, output_axis, outside, solids, report, uncertainty, net, .. } =
-        serde_json::from_str(text).map_err(malformed)?;
+    let Stored { inputs, outputs, output_axis, outside, solids, report, uncertainty, net, .. } = decode(bytes)?;
     check_columns(&inputs, &outputs)?;
     require!(
         report.outputs.len() == outputs.len(),

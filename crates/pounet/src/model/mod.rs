@@ -132,6 +132,7 @@ impl Model {
     pub fn kind(&self) -> PartitionKind {
         match self.body.core() {
             Body::Spline(_) => PartitionKind::Spline,
+            Body::Patched(_) => PartitionKind::Patches,
             Body::Gated(gated) if gated.blend.is_none() => PartitionKind::Baseline,
             _ if self.metric().is_some() => PartitionKind::Rbf,
             _ => PartitionKind::ResNet,

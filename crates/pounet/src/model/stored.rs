@@ -3,9 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, require};
-use crate::limits::{MAX_CELLS, MAX_INPUTS, MAX_TABLE, MAX_UNKNOWNS};
-use crate::net::{Body, Experts, Exponential, Feature, Logits, Mean, Net, SplineEvaluator, SplineForm, Warped};
-use crate::partition::{Gate, Layers, Learned, Metric, Partition, Rbf, Spline};
+use crate::limits::{MAX_CELLS, MAX_INPUTS, MAX_PATCH_INPUTS, MAX_TABLE, MAX_UNKNOWNS};
+use crate::net::{
+    Body, Experts, Exponential, Feature, Logits, Mean, Net, PatchNet, Patched, SplineEvaluator, SplineForm, Warped,
+};
+use crate::partition::{Cut, Extent, Gate, Layers, Learned, Metric, Partition, Rbf, Spline};
 use crate::piecewise::{Chain, Grid};
 use crate::polynomial::Polynomial;
 
@@ -29,6 +31,11 @@ pub(super) enum StoredNet {
     },
     Chain(Chain),
     Grid(Grid),
+    Patches {
+        extent: Extent,
+        cuts: Vec<Option<Cut>>,
+        nets: Vec<PatchNet>,
+    },
     Mean(Vec<(f64, StoredNet)>),
     Warped {
         features: Vec<Feature>,
@@ -65,6 +72,11 @@ impl StoredNet {
                 exponentials: warped.exponentials.clone(),
                 inner: Self::of(&warped.inner).into(),
             },
+            Body::Patched(patched) => Self::Patches {
+                extent: patched.extent.clone(),
+                cuts: patched.tree.cuts(),
+                nets: patched.patch_nets().collect(),
+            },
             Body::Gated(gated) => {
                 let (gate, polynomials) =
                     gated.blend.as_ref().map(|(gate, experts)| (*gate, experts.polynomials())).unwrap_or_default();
@@ -93,14 +105,7 @@ impl StoredNet {
             Self::Rbf { metric, gate, dense, logits, polynomials } => {
                 check_cells(logits.len())?;
                 check_polynomials(&polynomials, logits.len(), inputs, outputs)?;
-                for (cell, logit) in logits.iter().enumerate() {
-                    logit.check(inputs, 1).map_err(|cause| Error::Invalid(format!("logit {cell}: {cause}")))?;
-                    let varies: Vec<bool> = (0..inputs).map(|input| logits[0].terms.degree_in(input) > 0).collect();
-                    require!(
-                        logit.terms == metric.terms(&varies),
-                        "logit {cell} does not have the terms of the {metric} metric"
-                    );
-                }
+                check_logits(&logits, metric, inputs)?;
                 let rbf = Rbf::new(metric, logits);
                 Ok(if dense {
                     Body::gated(Logits::Rbf(rbf), Some((gate, Experts::new(&polynomials))))
@@ -144,6 +149,18 @@ impl StoredNet {
                     exponentials,
                 })))
             }
+            Self::Patches { extent, cuts, nets } => {
+                require!(
+                    extent.len() == inputs && inputs <= MAX_PATCH_INPUTS,
+                    "its patches do not have {inputs} inputs"
+                );
+                for PatchNet { logits, polynomials } in &nets {
+                    check_cells(polynomials.len())?;
+                    check_polynomials(polynomials, logits.len().max(1), inputs, outputs)?;
+                    check_logits(logits, Metric::Full, inputs)?;
+                }
+                Ok(Body::Patched(Box::new(Patched::of(&cuts, extent, nets).map_err(Error::Invalid)?)))
+            }
             Self::Baseline(network) => {
                 network.check(inputs, outputs).map_err(Error::Invalid)?;
                 Ok(Body::gated(Logits::Network(network), None))
@@ -166,6 +183,15 @@ impl StoredNet {
 
 fn check_cells(cells: usize) -> Result<()> {
     require!((1..=MAX_CELLS).contains(&cells), "it must have from 1 to {MAX_CELLS} cells, not {cells}");
+    Ok(())
+}
+
+fn check_logits(logits: &[Polynomial], metric: Metric, inputs: usize) -> Result<()> {
+    for (cell, logit) in logits.iter().enumerate() {
+        logit.check(inputs, 1).map_err(|cause| Error::Invalid(format!("logit {cell}: {cause}")))?;
+        let varies: Vec<bool> = (0..inputs).map(|input| logits[0].terms.degree_in(input) > 0).collect();
+        require!(logit.terms == metric.terms(&varies), "logit {cell} does not have the terms of the {metric} metric");
+    }
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use super::evaluator::{Blockwise, Evaluator, Exchange, Quantity, SOFTMAX_OPERATIONS};
 use super::spline::{SplineEvaluator, SplineForm};
 use super::strided::{Numbers, Strided, each_block};
-use super::{Experts, GatedEvaluator, Logits, Mean, Net, Warped};
+use super::{Experts, GatedEvaluator, Logits, Mean, Net, Patched, Warped};
 use crate::kernels::Column;
 use crate::partition::{Gate, Learned};
 use crate::piecewise::Continuity;
@@ -15,6 +15,7 @@ pub(crate) enum Body {
     Gated(Box<GatedEvaluator>),
     Mean(Box<Mean>),
     Warped(Box<Warped>),
+    Patched(Box<Patched>),
 }
 
 impl Body {
@@ -44,6 +45,11 @@ impl Body {
             Self::Rbf(evaluator) => evaluator.net().size(),
             Self::Gated(evaluator) => evaluator.size(),
             Self::Warped(warped) => warped.inner.size(),
+            Self::Patched(patched) => patched
+                .nets
+                .iter()
+                .map(Self::size)
+                .fold((2 * (patched.nets.len() - 1), 0, 0), |a, b| (a.0 + b.0, a.1 + 1, a.2.max(b.2))),
             Self::Mean(mean) => mean
                 .members
                 .iter()
@@ -62,6 +68,7 @@ impl Body {
             Self::Rbf(evaluator) => evaluator.net().is_finite(),
             Self::Gated(evaluator) => evaluator.is_finite(),
             Self::Warped(warped) => warped.inner.is_finite(),
+            Self::Patched(patched) => patched.nets.iter().all(Self::is_finite),
             Self::Mean(mean) => mean.members.iter().all(|(_, member)| member.is_finite()),
             Self::Spline(SplineEvaluator { form: SplineForm::Grid(grid), .. }) => {
                 grid.boxes.iter().flatten().all(|c| c.is_finite())
@@ -86,6 +93,7 @@ impl Body {
     pub fn operations(&self) -> usize {
         match self {
             Self::Rbf(evaluator) => evaluator.operations(),
+            Self::Patched(patched) => 2 * patched.nets[0].operations() + 500,
             Self::Warped(warped) => warped.inner.operations() + 100 * warped.features.len(),
             Self::Mean(mean) => mean.members.iter().map(|(_, member)| member.operations()).sum(),
             Self::Gated(evaluator) => evaluator.size().0 + SOFTMAX_OPERATIONS * evaluator.units(),
@@ -107,6 +115,7 @@ impl Body {
     pub(super) fn any_point(&self, quantity: Quantity, u: &[f64], out: &mut [f64]) {
         match self {
             Self::Mean(mean) => mean.evaluate(quantity, Strided(1), u, out),
+            Self::Patched(patched) => patched.rows(quantity, u, out),
             Self::Warped(warped) => warped.evaluate(quantity, Strided(1), u, out),
             _ => self.point(quantity, u.iter().copied(), out),
         }
@@ -137,6 +146,11 @@ impl Blockwise for Body {
             Self::Rbf(evaluator) => evaluator.blocks(quantity, u, out, exchange),
             Self::Spline(evaluator) => evaluator.blocks(quantity, u, out, exchange),
             Self::Gated(evaluator) => evaluator.blocks(quantity, u, out, exchange),
+            Self::Patched(patched) => {
+                while exchange(u, out) {
+                    patched.block(quantity, u, out);
+                }
+            }
             Self::Mean(mean) => each_block(u, out, exchange, |layout, u, out| mean.evaluate(quantity, layout, u, out)),
             Self::Warped(warped) => {
                 each_block(u, out, exchange, |layout, u, out| warped.evaluate(quantity, layout, u, out))

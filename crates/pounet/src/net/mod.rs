@@ -5,6 +5,7 @@ mod evaluator;
 mod experts;
 mod gated;
 mod mean;
+mod patched;
 mod spline;
 mod strided;
 #[cfg(test)]
@@ -23,6 +24,7 @@ pub(crate) use evaluator::{Blockwise, Evaluator};
 pub(crate) use experts::Experts;
 pub(crate) use gated::{GatedEvaluator, Logits};
 pub(crate) use mean::Mean;
+pub(crate) use patched::{PatchNet, Patched};
 pub(crate) use spline::{SplineEvaluator, SplineForm};
 pub(crate) use warped::{Exponential, Feature, Map, Warped};
 

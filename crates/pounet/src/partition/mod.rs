@@ -4,6 +4,8 @@ mod bsplines;
 mod gate;
 mod layers;
 mod learned;
+mod patch_index;
+mod patches;
 mod rbf;
 mod spline;
 
@@ -17,6 +19,8 @@ pub use gate::Gate;
 pub use layers::Activation;
 pub(crate) use layers::{Architecture, Layers};
 pub(crate) use learned::Learned;
+pub(crate) use patch_index::PatchIndex;
+pub(crate) use patches::{Cut, Extent, Support, Tree};
 pub use rbf::Metric;
 pub(crate) use rbf::{Rbf, softmax_numerators};
 pub(crate) use spline::Spline;
@@ -29,6 +33,8 @@ choice! {
         Rbf = "rbf",
         /// B-splines in up to three inputs, with exact calculus.
         Spline = "spline",
+        /// Overlapping boxes with a polynomial in each, for long tables in up to six inputs.
+        Patches = "patches",
         /// A residual network with one output for each cell.
         ResNet = "resnet",
         /// None: a fully connected network gives the outputs itself. It is there to compare with.

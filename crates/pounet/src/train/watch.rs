@@ -23,12 +23,16 @@ pub struct Progress {
     pub cells: usize,
     /// The error of a constant, on the same scale.
     pub(crate) start: f64,
+    /// The share of the work that is left, where that says more than the error.
+    pub(crate) left: Option<f64>,
 }
 
 impl Progress {
     /// How far the error has come toward the tolerance, in digits, from 0 to 1.
     pub fn fraction(&self) -> f64 {
-        if self.error <= self.tolerance {
+        if let Some(left) = self.left {
+            1.0 - left
+        } else if self.error <= self.tolerance {
             1.0
         } else {
             ((self.start / self.error).ln() / (self.start / self.tolerance).ln()).clamp(0.0, 1.0).max(0.0)
@@ -73,7 +77,8 @@ pub(crate) fn watched<R>(
     work: impl FnOnce(&Watch<'_>) -> R,
 ) -> R {
     let callback = Mutex::new(callback);
-    let nothing_yet = Progress { error: f64::INFINITY, tolerance: 0.0, n_params: 0, cells: 0, start: f64::INFINITY };
+    let nothing_yet =
+        Progress { error: f64::INFINITY, tolerance: 0.0, n_params: 0, cells: 0, start: f64::INFINITY, left: None };
     work(&Watch {
         deadline: time_limit.and_then(|limit| started.checked_add(limit)),
         callback: &|progress| callback.lock().unwrap_or_else(PoisonError::into_inner)(progress),

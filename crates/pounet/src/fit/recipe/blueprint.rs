@@ -50,7 +50,9 @@ impl<'a> Blueprint<'a> {
             PartitionKind::Rbf => (terms, plan.gate_params()),
             PartitionKind::ResNet => (terms, this.architecture().n_params()),
             PartitionKind::Baseline => (0, this.architecture().n_params()),
-            PartitionKind::Spline => this.splines.as_ref().map_or((0, 0), SplinePlan::first_size),
+            PartitionKind::Spline | PartitionKind::Patches => {
+                this.splines.as_ref().map_or((0, 0), SplinePlan::first_size)
+            }
         };
         let solved = terms.saturating_add(if this.trainer == Trainer::Varpro { partition } else { 0 });
         require!(

@@ -206,6 +206,7 @@ pub(super) fn solve(setting: &Setting<'_>, options: &SolveOptions, watch: &Watch
                 n_params: round.solution.unknowns,
                 cells: round.space.elements.len(),
                 start: scale / unit,
+                left: None,
             });
             best = Some(round);
         }

@@ -91,6 +91,7 @@ pub(super) fn solve(setting: &Setting<'_>, options: &SolveOptions, watch: &Watch
             n_params: unknowns as usize,
             cells: cells as usize,
             start: 1.0,
+            left: None,
         })
     };
     let Run { mut best, mut history, reason } = if trainer == Trainer::Varpro {

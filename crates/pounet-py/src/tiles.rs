@@ -1,0 +1,62 @@
+//! The steps of a fit by tiles. What passes between them is bytes, so that any scheduler can carry it.
+
+use std::time::{Duration, Instant};
+
+use numpy::{PyArray1, PyReadonlyArray2};
+use pounet::{Control, FitOptions, Survey, Tile};
+use pyo3::prelude::*;
+
+use crate::fit::{Options, Table};
+use crate::model::Model;
+use crate::to_python;
+
+/// `first_row` is where the rows stand in the whole table.
+#[pyfunction]
+pub fn survey(py: Python<'_>, table: Table<'_>, drop_missing: bool, first_row: usize) -> PyResult<Vec<u8>> {
+    let data = table.data()?;
+    py.detach(|| Survey::of(&data, drop_missing))
+        .map(|survey| survey.to_bytes())
+        .map_err(|error| to_python(error.after_rows(first_row)))
+}
+
+#[pyfunction]
+pub fn merge_surveys(py: Python<'_>, first: &[u8], second: &[u8]) -> PyResult<Vec<u8>> {
+    py.detach(|| Ok(Survey::from_bytes(first)?.merge(&Survey::from_bytes(second)?)?.to_bytes())).map_err(to_python)
+}
+
+#[pyclass(frozen, module = "pounet._core")]
+pub struct Tiling(pounet::Tiling);
+
+#[pymethods]
+impl Tiling {
+    /// There are at least `fewest` tiles, if the rows allow.
+    #[new]
+    fn new(survey: &[u8], options: Options, rows_per_tile: usize, fewest: usize) -> PyResult<Self> {
+        let survey = Survey::from_bytes(survey).map_err(to_python)?;
+        let rows = rows_per_tile.min((3 * survey.rows() / 2).div_ceil(fewest.max(1)).max(50_000));
+        pounet::Tiling::new(survey, &FitOptions::try_from(options)?, rows).map(Self).map_err(to_python)
+    }
+
+    #[getter]
+    fn tiles(&self) -> usize {
+        self.0.tiles()
+    }
+
+    fn assign<'py>(&self, py: Python<'py>, x: PyReadonlyArray2<'_, f64>) -> PyResult<Vec<Bound<'py, PyArray1<usize>>>> {
+        let x = x.as_slice()?;
+        Ok(py.detach(|| self.0.assign(x)).into_iter().map(|rows| PyArray1::from_vec(py, rows)).collect())
+    }
+
+    fn fit_tile(&self, py: Python<'_>, tile: usize, table: Table<'_>) -> PyResult<Vec<u8>> {
+        let data = table.data()?;
+        py.detach(|| self.0.fit_tile(tile, &data, |_| Control::Continue)).map(|tile| tile.to_bytes()).map_err(to_python)
+    }
+
+    fn join(&self, py: Python<'_>, tiles: Vec<Vec<u8>>, seconds: f64) -> PyResult<Model> {
+        let started =
+            Instant::now().checked_sub(Duration::from_secs_f64(seconds.max(0.0))).unwrap_or_else(Instant::now);
+        py.detach(|| self.0.join(tiles.iter().map(|bytes| Tile::from_bytes(bytes)).collect::<Result<_, _>>()?, started))
+            .map(Model)
+            .map_err(to_python)
+    }
+}

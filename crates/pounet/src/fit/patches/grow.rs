@@ -1,0 +1,140 @@
+//! Grows the tree of patches: a polynomial for each box, which is cut in two while that is not enough.
+
+use super::grown::{Grown, Leaf};
+use super::members::{Scaled, spread};
+use crate::fit::errors::Errors;
+use crate::limits::MAX_PATCH_DEPTH;
+use crate::partition::{Cut, Support};
+use crate::polynomial::{Polynomial, terms};
+use crate::report::{Norm, StopReason};
+use crate::train::GoOn;
+
+/// Rows for each term in a first look at a box.
+pub(super) const FIRST_ROWS: usize = 7;
+/// Prices that are tried for a limit on the parameters.
+const PRICES: usize = 12;
+
+#[derive(Clone)]
+pub(super) struct Grower<'a> {
+    pub table: Scaled<'a>,
+    /// For each output, the error to reach in every patch.
+    pub goals: &'a [f64],
+    pub norm: Norm,
+    pub validate: bool,
+    /// The squared error that a term must remove, if the parameters are limited.
+    pub price: f64,
+    /// For each output, its standard deviation.
+    pub noise: Vec<f64>,
+    pub seed: u64,
+    pub go_on: GoOn<'a>,
+    /// Hears of the rows of each patch that is done.
+    pub done: &'a (dyn Fn(usize) + Sync),
+}
+
+impl Grower<'_> {
+    pub fn grow(&self, members: Vec<u32>, support: &Support) -> Grown {
+        let halted = (self.go_on)().err();
+        let rows = self.table.merged(&spread(&members, FIRST_ROWS * self.most_terms(support), self.seed).0);
+        let (net, variances) = self.rough_fit(&rows, support, 1e-2 * self.floor().powi(2));
+        let (polynomial, terms) = (&net.polynomials[0], net.n_terms() as f64);
+        let limits = self.goals.iter().zip(&self.noise).map(|(goal, noise)| (3.0 * goal).max(1.3 * noise));
+        let is_near = variances.iter().zip(limits).all(|(variance, limit)| variance.sqrt() < limit);
+        // Under a price, a box is cut while its highest degrees would still pay.
+        let gain = variances.iter().sum::<f64>().min(highest_energy(polynomial, 2, |_| 1.0));
+        let is_paid = gain * (members.len() as f64) < 0.2 * self.price * terms;
+        let may_cut = halted.is_none() && rows.len() > net.n_terms() && support.depth + 1 < MAX_PATCH_DEPTH;
+        let cut = may_cut.then(|| self.cut(polynomial, &members, support)).flatten();
+        let is_small = rows.len() < (FIRST_ROWS - 1) * net.n_terms() && self.price == 0.0;
+        let finish = |mut leaf: Leaf| {
+            let otherwise = if self.is_noise(&leaf) { StopReason::NoiseFloor } else { StopReason::TooFewRows };
+            leaf.short = leaf.short.and(halted.or(is_paid.then_some(StopReason::MaxParams)).or(Some(otherwise)));
+            (self.done)(leaf.rows);
+            Grown::Leaf(leaf)
+        };
+        let Some(cut) = cut else { return finish(self.leaf(&members, net, support)) };
+        let whole = match (is_near || is_paid || is_small).then(|| self.leaf(&members, net, support)) {
+            Some(whole) if whole.short.is_none() || is_paid || self.is_noise(&whole) => return finish(whole),
+            whole => whole,
+        };
+        let halves = self.in_halves(members, support, cut, |_, members, support| self.grow(members, support));
+        whole.filter(|whole| self.demerit(&whole.errors) < self.demerit(&halves.errors())).map_or(halves, Grown::Leaf)
+    }
+
+    /// Grows at the lowest price that keeps within so many parameters.
+    pub fn grow_within(&mut self, allowed: f64, members: &[u32], support: &Support) -> Grown {
+        let (mut best, mut cheap, mut dear, count) = (None, None::<f64>, None::<f64>, members.len() as f64);
+        let free =
+            (count * self.goals.iter().map(|goal| goal * goal).sum::<f64>() / allowed.max(1.0)).max(1e-300) * 1e-3;
+        self.price = (0.01 * count / allowed.max(1.0)).max(free);
+        for _ in 0..PRICES {
+            let grown = self.grow(members.to_vec(), support);
+            let (used, is_met) = (grown.n_params() as f64, grown.shortfall().is_none());
+            if used <= allowed.max(self.goals.len() as f64) {
+                (best, dear) = (Some(grown), Some(self.price));
+                if used > 0.97 * allowed || is_met || self.price <= free || (self.go_on)().is_err() {
+                    break;
+                }
+            } else {
+                cheap = Some(self.price);
+            }
+            let guess = (self.price * (used / (0.985 * allowed)).powf(2.2).clamp(1e-3, 1e6)).max(free);
+            let bracket = cheap.zip(dear).filter(|&(cheap, dear)| guess <= cheap || guess >= dear);
+            self.price = bracket.map_or(guess, |(cheap, dear)| (cheap * dear).sqrt());
+        }
+        best.unwrap_or_else(|| Self { price: f64::MAX.sqrt(), ..self.clone() }.grow(members.to_vec(), support))
+    }
+
+    /// Makes the two sides of a cut at once. `make` is told which side it is.
+    pub fn in_halves(
+        &self,
+        members: Vec<u32>,
+        support: &Support,
+        cut: Cut,
+        make: impl Fn(usize, Vec<u32>, &Support) -> Grown + Sync,
+    ) -> Grown {
+        let ([lower, upper], [below, above]) = (self.table.split(members, cut), support.halves(cut));
+        Grown::Split(cut, Box::new(rayon::join(|| make(0, lower, &below), || make(1, upper, &above)).into()))
+    }
+
+    /// The least error that is worth reaching in any output.
+    pub fn floor(&self) -> f64 {
+        self.goals.iter().zip(&self.noise).map(|(goal, noise)| goal.max(*noise)).fold(f64::MAX, f64::min)
+    }
+
+    pub fn demerit(&self, errors: &[Errors]) -> f64 {
+        errors.iter().zip(self.goals).map(|(errors, goal)| errors.measure(self.norm).max(*goal).ln()).sum()
+    }
+
+    pub fn is_short(&self, errors: &[Errors]) -> bool {
+        errors.iter().zip(self.goals).any(|(errors, goal)| errors.measure(self.norm) > *goal)
+    }
+
+    /// Whether a patch's errors are what the noise alone would leave.
+    pub fn is_noise(&self, leaf: &Leaf) -> bool {
+        let (rows, terms) = (leaf.rows as f64, (leaf.net.n_params() / self.goals.len()) as f64);
+        let allowance = 1.0 + (3.0 / rows).sqrt() + 0.7 * (terms / rows).max(0.02);
+        leaf.errors
+            .iter()
+            .zip(&self.noise)
+            .zip(self.goals)
+            .all(|((errors, noise), goal)| errors.rms() < noise * allowance || errors.measure(self.norm) <= *goal)
+    }
+
+    /// Across the input in which the highest degrees are largest, for its length.
+    fn cut(&self, polynomial: &Polynomial, members: &[u32], support: &Support) -> Option<Cut> {
+        let need = |input: usize| {
+            let energy = highest_energy(polynomial, 3, |term| f64::from(term[input]));
+            (energy + f64::MIN_POSITIVE) * (support.extent[input].1 - support.extent[input].0)
+        };
+        let mut inputs: Vec<usize> = (0..support.extent.len()).collect();
+        inputs.sort_by(|&a, &b| need(b).total_cmp(&need(a)));
+        inputs.into_iter().find_map(|input| self.table.cut(members, members.len(), support, input))
+    }
+}
+
+/// The sum of the squares of the coefficients of so many highest degrees, each times a factor.
+fn highest_energy(polynomial: &Polynomial, degrees: usize, factor: impl Fn(&[u8]) -> f64) -> f64 {
+    let (list, highest) = (polynomial.terms.list(), polynomial.terms.degree());
+    let each = polynomial.coefficients.iter().flat_map(|row| list.iter().zip(row));
+    each.filter(|(term, _)| terms::degree(term) + degrees > highest).map(|(term, c)| (factor(term) * c).powi(2)).sum()
+}

@@ -1,0 +1,187 @@
+//! Fits one polynomial to the rows of one box, and judges it.
+
+use std::sync::atomic::AtomicU64;
+
+use super::grow::{FIRST_ROWS, Grower};
+use super::grown::Leaf;
+use super::members::spread;
+use crate::fit::errors::Errors;
+use crate::net::{Evaluator, Net, PatchNet};
+use crate::partition::{Metric, Rbf, Support};
+use crate::polynomial::{Polynomial, Terms};
+use crate::report::{Norm, StopReason};
+use crate::train::{Influence, Problem, Pruning, Rows, Solved, finished, prune, settle, solve};
+
+/// By the number of inputs that vary, a patch's total degree.
+const DEGREES: [usize; 7] = [0, 24, 14, 8, 6, 5, 4];
+/// Rows for each term in a solve through noise.
+const NOISY_ROWS: usize = 100;
+/// A row that decides its own fit more nearly than this has a residual of mere rounding, which shows nothing.
+const LEAST_INDEPENDENCE: f64 = 1e-6;
+/// Rows that are judged at once.
+const JUDGED: usize = 1 << 14;
+
+impl Grower<'_> {
+    /// The terms of a box that has rows enough.
+    pub fn most_terms(&self, support: &Support) -> usize {
+        let varying = support.extent.iter().filter(|(low, high)| low < high).count();
+        Terms::count_total_degree(DEGREES[varying], &vec![u8::MAX; varying])
+    }
+
+    /// A polynomial with all the terms that the rows allow, and the variance of each output about it.
+    pub fn rough_fit(&self, rows: &Rows, support: &Support, ridge: f64) -> (Net<Rbf>, Vec<f64>) {
+        let varies: Vec<bool> = support.extent.iter().map(|(low, high)| low < high).collect();
+        let (caps, highest) = (caps(rows), DEGREES[varies.iter().filter(|&&varies| varies).count()]);
+        let degree = (1..=highest).rfind(|&degree| Terms::count_total_degree(degree, &caps) <= 2 * rows.len());
+        let zero = Polynomial::zero(support.frame(), Terms::total_degree(degree.unwrap_or(0), &caps), rows.outputs());
+        let net = Net { partition: Rbf::single(Metric::Axis, &varies), polynomials: vec![zero] };
+        let Solved { net, loss, .. } = finished(solve(&problem(rows, ridge, &AtomicU64::new(0)), net));
+        let spare = rows.weights().sum::<f64>() * (1.0 - net.n_terms() as f64 / rows.len() as f64).max(0.01);
+        (net, loss.iter().map(|loss| loss.max(0.0) / spare).collect())
+    }
+
+    /// The best polynomial with some of a net's terms, judged on all the rows of its box.
+    pub fn leaf(&self, members: &[u32], net: Net<Rbf>, support: &Support) -> Leaf {
+        let is_noisy = self.price > 0.0 || self.noise.iter().zip(self.goals).any(|(noise, goal)| *noise > 0.5 * goal);
+        let rows_each = if is_noisy { NOISY_ROWS } else { 2 * FIRST_ROWS };
+        let (picks, positions) = spread(members, rows_each * net.n_terms(), self.seed);
+        let (rows, work) = (self.table.merged(&picks), AtomicU64::new(0));
+        let problem = problem(&rows, 1e-2 * self.floor().powi(2), &work);
+        let (solved, mut errors) = if rows.len() < 4 * net.n_terms() && self.validate && self.price == 0.0 {
+            self.smoothest(problem, &net, support)
+        } else {
+            self.pruned(problem, net, support, picks.len() as f64 / members.len() as f64)
+        };
+        // Rows that repeat a trained one flatter the net, and those that were merged hide their scatter.
+        let has_repeats = rows.len() < picks.len();
+        if has_repeats || picks.len() < members.len() {
+            let mut taken = positions.into_iter().filter(|_| !has_repeats).peekable();
+            let others = (0..).zip(members).filter(|(position, _)| taken.next_if_eq(position).is_none());
+            for (errors, others) in errors.iter_mut().zip(self.judge(&solved.net, others.map(|(_, &row)| row), support))
+            {
+                *errors = if has_repeats { others.no_better_than(*errors) } else { errors.pooled(others) };
+            }
+        }
+        let short = self.is_short(&errors).then_some(StopReason::TooFewRows);
+        Leaf { net: PatchNet::of(solved.net), errors, rows: members.len(), short }
+    }
+
+    /// Each output's errors on some rows, weighted as the patch is.
+    pub fn judge(&self, net: &Net<Rbf>, mut members: impl Iterator<Item = u32>, support: &Support) -> Vec<Errors> {
+        let (evaluator, mut errors) = (Evaluator::new(net.clone()), vec![Errors::default(); net.outputs()]);
+        while let chunk = members.by_ref().take(JUDGED).collect::<Vec<_>>()
+            && !chunk.is_empty()
+        {
+            let rows = self.table.rows(&chunk);
+            let more = self.weighed(&rows.residuals(&evaluator), &rows, support);
+            errors.iter_mut().zip(more).for_each(|(errors, more)| *errors = errors.pooled(more));
+        }
+        errors
+    }
+
+    /// The errors of rows that are left out singly, and the least independence of any.
+    fn left_out(&self, problem: &Problem<'_>, solved: &Solved<Rbf>, support: &Support) -> (Vec<Errors>, f64) {
+        let (mut misses, mut least) = (problem.rows.residuals(&Evaluator::new(solved.net.clone())), 1.0f64);
+        if self.validate {
+            finished(Influence::of_each_output(problem, solved, None, false, |output, influence| {
+                for (row, miss) in misses[output].iter_mut().enumerate() {
+                    (*miss, least) = (*miss / influence.independence(row), least.min(influence.independence(row)));
+                }
+                Ok(())
+            }));
+        }
+        (self.weighed(&misses, problem.rows, support), least)
+    }
+
+    /// Errors count as much as the patch does at their rows.
+    pub fn weighed(&self, misses: &[Vec<f64>], rows: &Rows, support: &Support) -> Vec<Errors> {
+        let shares: Vec<f64> = shares(rows, support).collect();
+        let of_output = |misses: &Vec<f64>| {
+            let mut errors = Errors::new(misses, rows.weights().zip(&shares).map(|(weight, share)| weight * share));
+            if self.norm == Norm::Rms {
+                let faded = misses.iter().zip(&shares).map(|(miss, share)| miss.abs() * (4.0 * share).min(1.0));
+                errors.max = faded.fold(0.0, f64::max);
+            }
+            errors
+        };
+        misses.iter().map(of_output).collect()
+    }
+
+    /// With few rows the penalty decides, and leaving rows out chooses it.
+    fn smoothest(&self, problem: Problem<'_>, net: &Net<Rbf>, support: &Support) -> (Solved<Rbf>, Vec<Errors>) {
+        let squares = |errors: &[Errors]| errors.iter().map(|errors| errors.rms().powi(2)).sum::<f64>();
+        let attempt = |ridge: f64| {
+            let problem = Problem { ridge: vec![ridge; self.goals.len()], ..problem.clone() };
+            let solved = finished(solve(&problem, net.clone()));
+            let (errors, independence) = self.left_out(&problem, &solved, support);
+            ((solved, errors), independence)
+        };
+        let (mut ridge, mut best) = (1e-2f64, attempt(1e-2).0);
+        while ridge > 1e-26 {
+            ridge *= 0.03;
+            let hasty = ridge.min(3e-3 * squares(&best.1)).max(1e-3 * ridge);
+            let trusted =
+                |ridge: f64| Some((ridge, attempt(ridge))).filter(|(_, (_, least))| *least > LEAST_INDEPENDENCE);
+            match trusted(hasty).or_else(|| trusted(ridge)) {
+                Some((weaker, (next, _))) if squares(&next.1) < squares(&best.1) => (ridge, best) = (weaker, next),
+                _ => break,
+            }
+        }
+        best
+    }
+
+    /// Terms go while the goal leaves room, or they cannot be told from noise, or do not earn their price.
+    /// The problem's rows are this `share` of the box's.
+    fn pruned(
+        &self,
+        mut problem: Problem<'_>,
+        net: Net<Rbf>,
+        support: &Support,
+        share: f64,
+    ) -> (Solved<Rbf>, Vec<Errors>) {
+        let (solved, rows) = (finished(settle(&mut problem, net)), problem.rows);
+        let total: f64 = rows.weights().sum();
+        let enough = |(goal, loss): (&f64, &f64)| (total * (0.6 * goal).powi(2)).max(*loss).max(1e-100);
+        problem.enough = self.goals.iter().zip(&solved.loss).map(enough).collect();
+        let room =
+            1.0 - solved.loss.iter().zip(&problem.enough).map(|(loss, enough)| loss / enough).fold(0.0, f64::max);
+        let pruning = if room > 0.0 && self.price == 0.0 {
+            let budget = room * if self.norm == Norm::Max { 0.02 } else { 1.0 };
+            Pruning { threshold: f64::INFINITY, budget, max_terms: usize::MAX }
+        } else {
+            let mean_enough = problem.enough.iter().sum::<f64>() / problem.enough.len() as f64;
+            let priced = self.price * share * rows.len() as f64 / shares(rows, support).sum::<f64>() / mean_enough;
+            Pruning { threshold: priced.max(2.0 / rows.len() as f64), budget: f64::INFINITY, max_terms: usize::MAX }
+        };
+        let solved = finished(prune(&problem, &solved, &pruning)).unwrap_or(solved);
+        let (errors, _) = self.left_out(&problem, &solved, support);
+        (solved, errors)
+    }
+}
+
+/// For each input, the highest degree. On a grid it is one less than the levels could take, so that the residuals
+/// show what lies between them.
+pub(super) fn caps(rows: &Rows) -> Vec<u8> {
+    let cap = |input: usize| {
+        let mut levels = Vec::new();
+        for u in (0..rows.len()).map(|row| rows.u(row, input)) {
+            if levels.len() > DEGREES[1] + 1 {
+                break;
+            } else if !levels.contains(&u) {
+                levels.push(u);
+            }
+        }
+        (levels.len() - 1 - usize::from(levels.len() > 2)) as u8
+    };
+    (0..rows.inputs()).map(cap).collect()
+}
+
+/// A patch takes a few milliseconds, and is not interrupted.
+fn problem<'a>(rows: &'a Rows, ridge: f64, work: &'a AtomicU64) -> Problem<'a> {
+    let (ridge, enough) = (vec![ridge; rows.outputs()], vec![1.0; rows.outputs()]);
+    Problem { rows, ridge, ceiling: 10.0, enough, precise: false, work, go_on: &|| Ok(()) }
+}
+
+fn shares<'a>(rows: &'a Rows, support: &'a Support) -> impl Iterator<Item = f64> + 'a {
+    (0..rows.len()).map(|row| support.weight(|input| rows.u(row, input)).max(1e-12))
+}
