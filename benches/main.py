@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import evaluation
+import exports
 import noisy
 import pdes
 import sampling
@@ -25,6 +26,8 @@ def main() -> None:
     sections: dict[str, Callable[[], None]] = {
         "fit": lambda: tables.fit_speed(arguments.threads),
         "evaluation": evaluation.evaluation,
+        "exports": exports.exports,
+        "overheads": exports.overheads,
         "waveforms": waveforms.waveforms,
         "trainers": lambda: trainers.trainers(arguments.threads),
         "pdes": lambda: pdes.pdes(arguments.threads),

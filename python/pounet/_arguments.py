@@ -107,3 +107,21 @@ def real_number(name: str, value: Any) -> float | None:
     if array.ndim != 0:
         raise ValueError(f"{name} must be one number, not {value!r}")
     return float(array)
+
+
+def as_core_table(x: Any, y: Any, weights: Any = None) -> dict[str, Any]:
+    (inputs, input_names), (outputs, output_names) = as_table("x", x), as_table("y", y)
+    if weights is not None:
+        weights = as_array("weights", weights)
+        if weights.ndim != 1:
+            raise ValueError(f"weights must have one number for each row, but its shape is {weights.shape}")
+    return {
+        "x": inputs if inputs.ndim == 2 else inputs[:, None],
+        "y": outputs if outputs.ndim == 2 else outputs[:, None],
+        "weights": weights,
+        "input_names": input_names,
+        "output_names": output_names,
+        "output_axis": outputs.ndim == 2,
+        "validation": None,
+        "gradients": None,
+    }

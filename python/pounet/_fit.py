@@ -7,7 +7,16 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _core
-from ._arguments import Array, as_array, as_ranges, as_table, column_labels, real_number, whole_number
+from ._arguments import (
+    Array,
+    as_array,
+    as_core_table,
+    as_ranges,
+    as_table,
+    column_labels,
+    real_number,
+    whole_number,
+)
 from ._knowledge import Inputs, as_knowledge
 from ._making import Progress, as_recipe, finish, listener, shared_options
 from ._model import Model, Outside
@@ -239,24 +248,6 @@ def _knot_lists(knots: Any) -> list[list[float]]:
         as_array("knots", places).ravel().tolist()
         for places in (knots if any(map(np.ndim, knots)) else [knots])
     ]
-
-
-def as_core_table(x: Any, y: Any, weights: Any = None) -> dict[str, Any]:
-    (inputs, input_names), (outputs, output_names) = as_table("x", x), as_table("y", y)
-    if weights is not None:
-        weights = as_array("weights", weights)
-        if weights.ndim != 1:
-            raise ValueError(f"weights must have one number for each row, but its shape is {weights.shape}")
-    return {
-        "x": inputs if inputs.ndim == 2 else inputs[:, None],
-        "y": outputs if outputs.ndim == 2 else outputs[:, None],
-        "weights": weights,
-        "input_names": input_names,
-        "output_names": output_names,
-        "output_axis": outputs.ndim == 2,
-        "validation": None,
-        "gradients": None,
-    }
 
 
 def _validation(pair: Any, table: dict[str, Any]) -> tuple[Array, Array]:

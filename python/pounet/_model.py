@@ -9,7 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arguments import Array, as_array, as_ranges, column_labels, real_number, stack_columns, whole_number
+from ._arguments import (
+    Array,
+    as_array,
+    as_core_table,
+    as_ranges,
+    column_labels,
+    real_number,
+    stack_columns,
+    whole_number,
+)
 from ._report import Report, report_of
 
 Outside = Literal["linear", "clamp", "nan", "error"]
@@ -138,6 +147,46 @@ class Model:
         """Writes the model as JSON, or in binary if ``path`` ends in ``.pounet``, whole or not at all."""
         self._core.save(path)
 
+    def export(self, path: str | PathLike[str], name: str | None = None, *, header: bool = False) -> None:
+        """Writes one source file that defines ``name`` and ``name_gradient``, and needs nothing of pounet.
+
+        ``path`` ends in ``.c``, ``.cpp``, ``.h``, ``.f90`` or ``.py``. ``name`` is the file's unless given.
+        With ``header``, a C file gets a ``.h`` file beside it.
+        """
+        self._core.export(path, None if name is None else str(name), bool(header))
+
+    def plot(
+        self,
+        x: Any = None,
+        y: Any = None,
+        *,
+        inputs: str | int | Sequence[str | int] = (),
+        outputs: str | int | Sequence[str | int] = (),
+        at: Mapping[str, float] | None = None,
+    ) -> Any:
+        """A matplotlib figure of the model, with its errors on the rows ``x`` and ``y`` if they are given.
+
+        Args:
+            inputs: The names or numbers of those that vary. Two give maps, and any other count a curve each.
+            outputs: Those to show. By default, the first four.
+            at: Where other inputs are held. By default, in the middle of their ranges.
+        """
+        import json
+
+        from ._plot import draw
+
+        if (x is None) != (y is None):
+            raise ValueError("give both x and y, or neither")
+        if set(self.output_names) <= set(column_labels(y) or ()):
+            y = stack_columns("y", y, self.output_names)
+        panels, columns = self._core.panels(
+            _named(inputs, self.input_names),
+            _named(outputs, self.output_names),
+            [(str(name), real_number(f"at[{name!r}]", value) or 0.0) for name, value in (at or {}).items()],
+            None if x is None else as_core_table(self._points(x)[0], y),
+        )
+        return draw(json.loads(panels), columns)
+
     @property
     def report(self) -> Report:
         """What the fit achieved."""
@@ -199,6 +248,11 @@ class Model:
     def __repr__(self) -> str:
         columns = f"{', '.join(self.input_names)} -> {', '.join(self.output_names)}"
         return f"<pounet.Model {columns}: {self.n_params} parameters, error {self.report.error:.2e}>"
+
+    def _repr_html_(self) -> str:
+        from ._plot import summary
+
+        return summary(self.kind, self.report, dict(zip(self.input_names, self.domain, strict=True)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._core.to_bytes(),)
@@ -262,6 +316,13 @@ class Model:
         if len(labels) == len(names) and (unnamed or not any(isinstance(label, str) for label in labels)):
             return labels
         raise ValueError(f"x has no column {missing[0]!r}; its columns are {list(by_name)}")
+
+
+def _named(chosen: str | int | Sequence[str | int], names: list[str]) -> list[str]:
+    by_number: dict[object, str] = dict(enumerate(names))
+    return [
+        by_number.get(each, str(each)) for each in ([chosen] if isinstance(chosen, str | int) else chosen)
+    ]
 
 
 def _unpickle(content: bytes) -> Model:

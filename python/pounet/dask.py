@@ -11,8 +11,8 @@ import numpy as np
 from dask.delayed import delayed
 
 from . import _core
-from ._arguments import whole_number
-from ._fit import as_core_table, plain_options
+from ._arguments import as_core_table, whole_number
+from ._fit import plain_options
 from ._making import finish
 from ._model import Model, Outside
 

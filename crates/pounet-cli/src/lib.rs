@@ -1,21 +1,21 @@
 //! The `pounet` command. It is a library too, so that the Python wheel can bring it.
 
 mod commands;
-mod plot;
+mod figure;
 mod reproduce;
 mod table;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use commands::{Outcome, approximate, check, eval, fit, info, integrate, solve};
+use commands::{Outcome, approximate, check, eval, export, fit, info, integrate, plot, solve};
 
 const BAD_INPUT: u8 = 2;
 const MISSED_TOLERANCE: u8 = 3;
 
-/// Fit a small, fast, differentiable model to a table or a formula.
+/// Fit a small, fast, differentiable model to a table, a formula or a PDE.
 #[derive(Parser)]
 #[command(
     name = "pounet",
@@ -26,6 +26,7 @@ Exit status: 0 done; 2 bad input; 3 a given tolerance was missed (the model is s
 Example:
   pounet fit engine.csv --target thrust --tol 1e-3 -o engine.json
   pounet eval engine.json points.csv --gradient
+  pounet export engine.json -o thrust.c
   pounet approximate 'abs(sin(3*pi*x^2))' --domain x=0:1 -o wave.json
   pounet integrate wave.json --over x=0:0.5"
 )]
@@ -50,8 +51,15 @@ enum Command {
     Integrate(integrate::Arguments),
     /// Describe a model
     Info(info::Arguments),
+    /// Draw a model, and its errors on a table, as SVG or PNG
+    Plot(plot::Arguments),
+    /// Write a model as C, Fortran or Python
+    Export(export::Arguments),
     /// Run the papers' experiments, and write their tables and figures
     Reproduce(reproduce::Arguments),
+    /// Print a script that completes this command in a shell
+    #[command(after_help = "Example:\n  source <(pounet completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Runs a command line, whose first word is the program's name, and returns the exit status.
@@ -72,6 +80,13 @@ pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Check(arguments) => check::run(&arguments, &mut stdout),
         Command::Reproduce(arguments) => reproduce::run(&arguments, &mut stdout).map(|()| Outcome::Done),
         Command::Solve(arguments) => solve::run(&arguments, &mut stdout),
+        Command::Plot(arguments) => plot::run(&arguments),
+        Command::Export(arguments) => export::run(&arguments),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "pounet", &mut script);
+            stdout.write_all(&script).map(|()| Outcome::Done).map_err(Into::into)
+        }
         Command::Info(arguments) => info::run(&arguments, &mut stdout),
     };
     match outcome.and_then(|outcome| Ok(stdout.flush().map(|()| outcome)?)) {

@@ -7,7 +7,9 @@ use pounet::{InnerProduct, Quantity};
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyInt, PyList, PyTuple};
 
+use crate::fit::Table;
 use crate::to_python;
+use pounet::plot::{self, View};
 
 /// In the order of the Python package's constants.
 const QUANTITIES: [Quantity; 4] = [Quantity::Value, Quantity::Gradient, Quantity::Hessian, Quantity::Partition];
@@ -37,6 +39,24 @@ impl Model {
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
         py.detach(|| self.0.save(path)).map_err(to_python)
+    }
+
+    fn export(&self, py: Python<'_>, path: PathBuf, name: Option<&str>, header: bool) -> PyResult<()> {
+        py.detach(|| self.0.export(path, name, header)).map(drop).map_err(to_python)
+    }
+
+    /// The panels as JSON, and how many stand side by side.
+    fn panels(
+        &self,
+        py: Python<'_>,
+        inputs: Vec<String>,
+        outputs: Vec<String>,
+        at: Vec<(String, f64)>,
+        table: Option<Table<'_>>,
+    ) -> PyResult<(String, usize)> {
+        let data = table.as_ref().map(Table::data).transpose()?;
+        let panels = py.detach(|| self.0.panels(&View { inputs, outputs, at }, data.as_ref())).map_err(to_python)?;
+        Ok((serde_json::json!(panels).to_string(), plot::columns(&panels)))
     }
 
     fn to_bytes(&self) -> Vec<u8> {

@@ -24,6 +24,7 @@ mod calculus;
 mod choice;
 mod data;
 mod error;
+mod export;
 mod fit;
 mod formula;
 mod kernels;
@@ -32,6 +33,7 @@ mod model;
 mod net;
 mod partition;
 mod piecewise;
+pub mod plot;
 mod polynomial;
 mod report;
 mod threads;
@@ -45,6 +47,7 @@ pub use approximate::{
 pub use calculus::{Extremum, InnerProduct, Integral, PowerSeries};
 pub use data::Data;
 pub use error::{Error, Result};
+pub use export::Language;
 pub use fit::{
     FitOptions, GridRows, Knots, Knowledge, Recipe, Survey, Tile, Tiling, Trainer, fit, fit_grid, fit_with_progress,
 };

@@ -11,6 +11,9 @@ use super::{NamedRange, Outcome, named_range};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
+#[command(after_help = "\
+Example:
+  pounet approximate 'sin(x*y)' --domain x=0:1 --domain y=0:3 --tol 1e-10 -o wave.json")]
 pub struct Arguments {
     /// A formula in the inputs' names, such as "abs(sin(3*pi*x^2))"
     #[arg(allow_hyphen_values = true)]

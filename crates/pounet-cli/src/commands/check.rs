@@ -11,6 +11,9 @@ use super::Outcome;
 use crate::table::Table;
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  pounet check engine.json test.csv --worst 10")]
 pub struct Arguments {
     /// A model file
     model: PathBuf,

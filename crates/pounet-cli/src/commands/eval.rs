@@ -11,6 +11,9 @@ use super::{Outcome, check_output};
 use crate::table::{Results, Table, write_header, write_rows};
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  pounet eval engine.json points.csv --gradient --with-inputs -o results.csv")]
 pub struct Arguments {
     /// A model file
     model: PathBuf,

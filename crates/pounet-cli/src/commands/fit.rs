@@ -17,6 +17,10 @@ use crate::table::Table;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
+#[command(after_help = "\
+Examples:
+  pounet fit engine.csv --target thrust --target sfc --tol 1e-3 -o engine.json
+  pounet fit dump.parquet --memory 500M --checkpoint progress -o dump.pounet")]
 pub struct Arguments {
     /// A table in delimited text, NPY, Parquet, XLSX or WAV, or - for standard input
     table: PathBuf,

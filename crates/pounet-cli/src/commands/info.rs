@@ -10,6 +10,9 @@ use serde_json::{Value, json};
 use super::{Outcome, listed};
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  pounet info engine.json --json")]
 pub struct Arguments {
     /// A model file
     model: PathBuf,

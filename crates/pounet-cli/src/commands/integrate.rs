@@ -10,6 +10,9 @@ use serde_json::json;
 use super::{NamedRange, Outcome, listed, named_range};
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  pounet integrate wave.json --over x=0:0.5")]
 pub struct Arguments {
     /// A model file
     model: PathBuf,

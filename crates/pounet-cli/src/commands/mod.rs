@@ -3,11 +3,13 @@
 pub mod approximate;
 pub mod check;
 pub mod eval;
+pub mod export;
 pub mod fit;
 pub mod info;
 pub mod integrate;
 mod knowledge;
 mod making;
+pub mod plot;
 mod progress;
 mod recipe;
 pub mod solve;

@@ -15,6 +15,9 @@ const SLIDES: &str = "The method of Actor, Huang and Trask";
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true, mut_arg("norm", |option| option.hide(true)))]
 #[command(mut_arg("max_params", |option| option.long("max-unknowns").help("The most unknowns of the model's linear system")))]
+#[command(after_help = "\
+Example:
+  pounet solve slit.toml --tol 1e-6 -o u.json")]
 pub struct Arguments {
     /// A problem file, in TOML
     problem: PathBuf,

@@ -5,7 +5,7 @@ use pounet::{Data, FitOptions, Formula, Model};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use crate::plot::{Panel, Scale};
+use pounet::plot::{Panel, Scale, Style};
 
 const ROWS: usize = 2048;
 /// Far more than the papers test on, since the error of a good fit lies between a few training points.
@@ -50,8 +50,8 @@ impl Target {
     /// The function, and a model of it.
     pub fn fit_panel(&self, title: &str, model: &Model) -> Result<Panel> {
         let (mut panel, x) = (Panel::new(title, "x", "y", Scale::Linear), grid(DRAWN));
-        panel.reference("target", x.iter().copied().zip(self.formula.eval(&x)?));
-        panel.curve("model", x.iter().copied().zip(model.eval(&x)?));
+        panel.add(Style::Reference, "target", x.iter().copied().zip(self.formula.eval(&x)?));
+        panel.add(Style::Curve, "model", x.iter().copied().zip(model.eval(&x)?));
         Ok(panel)
     }
 
@@ -80,7 +80,7 @@ pub fn partition_panel(title: &str, model: &Model) -> Result<Panel> {
     let (mut panel, x) = (Panel::new(title, "x", "weight", Scale::Linear), grid(DRAWN));
     let weights = model.partition(&x)?;
     (0..model.cells()).for_each(|cell| {
-        panel.curve("", x.iter().copied().zip(weights[cell..].iter().copied().step_by(model.cells())))
+        panel.add(Style::Curve, "", x.iter().copied().zip(weights[cell..].iter().copied().step_by(model.cells())))
     });
     Ok(panel)
 }

@@ -6,7 +6,7 @@ use pounet::{FitOptions, Knots, Recipe, Trainer};
 
 use super::bench::{Target, loss_panel, partition_panel};
 use super::study::{Study, number, rate};
-use crate::plot::{Panel, Scale};
+use pounet::plot::{Panel, Scale, Style};
 
 /// Cells, intervals between knots, and the degree of the polynomials.
 type Size = (usize, usize, usize);
@@ -97,15 +97,15 @@ pub fn run(study: &mut Study) -> Result<()> {
                     theory,
                     number(points[points.len() - 1].1),
                 ]);
-                panel.marked(&name, &points);
+                panel.add(Style::Marked, &name, points.iter().copied());
             }
             convergence.push(panel);
         }
         let (shown, title) =
             (target.fit(&options((8, 32, 3), study.epochs))?.model, format!("{}: 8 cubic cells, 33 hats", target.name));
         let mut losses = loss_panel(&title);
-        losses.curve("training", target.losses(&shown, false));
-        losses.curve("validation", target.losses(&shown, true));
+        losses.add(Style::Curve, "training", target.losses(&shown, false));
+        losses.add(Style::Curve, "validation", target.losses(&shown, true));
         pictures.extend([target.fit_panel(&title, &shown)?, partition_panel(&title, &shown)?, losses]);
         let default = target.fit(&FitOptions::tol(1e-12))?;
         defaults.push(vec![target.name.clone(), number(default.error), default.model.n_params().to_string()]);

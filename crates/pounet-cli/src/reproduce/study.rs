@@ -6,7 +6,8 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 
-use crate::plot::{Panel, render};
+use crate::figure;
+use pounet::plot::Panel;
 
 pub struct Study {
     pub epochs: usize,
@@ -53,7 +54,7 @@ impl Study {
     }
 
     pub fn figure(&self, name: &str, panels: Vec<Panel>, columns: usize) -> Result<()> {
-        self.write(&format!("{name}.svg"), render(panels, columns).as_bytes())
+        self.write(&format!("{name}.svg"), figure::svg(&panels, columns).as_bytes())
     }
 
     /// Writes the summary, and returns it.

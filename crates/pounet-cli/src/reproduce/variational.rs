@@ -5,7 +5,7 @@ use pounet::{Formula, Model, Problem, Recipe, SolveOptions};
 
 use super::bench::{grid, partition_panel};
 use super::study::{Study, number, rate};
-use crate::plot::{Panel, Scale};
+use pounet::plot::{Panel, Scale, Style};
 
 const V1: &str = "domain = { x = [0, 1] }
 equation = { source = 2, exact = 'x * (1 - x)' }
@@ -60,7 +60,7 @@ fn smooth(study: &mut Study) -> Result<()> {
             error(&pounet::solve(&problem, &slides(epochs, V1_PENALTY, (cells, count, 0)))?)
         })?;
         let points: Vec<(f64, f64)> = counts.iter().map(|&count| count as f64).zip(errors.iter().copied()).collect();
-        convergence.marked(name, &points);
+        convergence.add(Style::Marked, name, points.iter().copied());
         rows.push(
             [name.to_owned()]
                 .into_iter()
@@ -99,10 +99,10 @@ fn smooth(study: &mut Study) -> Result<()> {
         "V1: 4 constant cells, 9 hats",
     );
     let [mut values, mut slopes] = ["u", "u′"].map(|label| Panel::new(title, "x", label, Scale::Linear));
-    values.reference("exact", x.iter().map(|&x| (x, x * (1.0 - x))));
-    values.curve("model", x.iter().copied().zip(model.eval(&x)?));
-    slopes.reference("exact", x.iter().map(|&x| (x, 1.0 - 2.0 * x)));
-    slopes.curve("model", x.iter().copied().zip(model.gradient(&x)?));
+    values.add(Style::Reference, "exact", x.iter().map(|&x| (x, x * (1.0 - x))));
+    values.add(Style::Curve, "model", x.iter().copied().zip(model.eval(&x)?));
+    slopes.add(Style::Reference, "exact", x.iter().map(|&x| (x, 1.0 - 2.0 * x)));
+    slopes.add(Style::Curve, "model", x.iter().copied().zip(model.gradient(&x)?));
     study.figure("v1", vec![values, slopes, partition_panel(title, &model)?, convergence], 2)
 }
 
@@ -124,7 +124,9 @@ fn slit(study: &mut Study) -> Result<()> {
     let (mut rows, mut panels): (Vec<Vec<String>>, _) =
         (PUBLISHED.map(|row| row.map(String::from).into()).into(), Vec::new());
     let (exact, half) = (Formula::new(V2_SOLUTION, &["x", "y"])?, [(-1.0, 1.0), (0.0, 1.0)]);
-    let map = |title: String, values: &dyn Fn(&[f64]) -> Result<Vec<f64>>| Panel::map(&title, ["x", "y"], half, values);
+    let map = |title: String, values: &dyn Fn(&[f64]) -> pounet::Result<Vec<f64>>| {
+        Panel::map(&title, ["x", "y"], half, values)
+    };
     for ((name, _), model) in jobs.iter().zip(&models) {
         let unknowns = model.report().solution.as_ref().map_or(0, |solution| solution.unknowns);
         rows.push(vec![
@@ -137,7 +139,7 @@ fn slit(study: &mut Study) -> Result<()> {
         panels.push(map("error".into(), &|x| {
             Ok(model.eval(x)?.iter().zip(exact.eval(x)?).map(|(own, exact)| own - exact).collect())
         })?);
-        panels.push(map("heaviest cell".into(), &|x| Ok(crate::plot::heaviest_cells(model, x)?))?);
+        panels.push(map("heaviest cell".into(), &|x| model.heaviest_cells(x))?.nominal());
     }
     let caption = "V2 on the half domain. Our errors are absolute, in the L2 norm; the slides' are as published.";
     study.table("v2", caption, &["method", "cells", "size of the system", "L2 error"], &rows)?;

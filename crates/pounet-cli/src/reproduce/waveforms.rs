@@ -1,6 +1,7 @@
 //! Fan, "Learning waveforms with partition of unity networks".
 
 use anyhow::Result;
+use pounet::plot::Style;
 use pounet::{Basis, FitOptions, Gate, PartitionKind, Recipe, Trainer};
 
 use super::bench::{Fit, Target, loss_panel, partition_panel};
@@ -121,9 +122,9 @@ fn table_one(study: &mut Study, rows: &[Row]) -> Result<()> {
             seeds_of(index, method)
                 .iter()
                 .take(1)
-                .for_each(|fit| panel.curve(method, target.losses(&fit.model, false)));
+                .for_each(|fit| panel.add(Style::Curve, method, target.losses(&fit.model, false)));
         }
-        panel.curve("softmax, validation", target.losses(best, true));
+        panel.add(Style::Curve, "softmax, validation", target.losses(best, true));
         losses.push(panel);
     }
     let runs = format!("{} seeds of {} epochs", study.seeds, study.epochs);
@@ -198,7 +199,7 @@ fn compare(
         let mut own: Vec<Fit> = fits.drain(..seeds as usize).collect();
         own.sort_by(|a, b| a.error.total_cmp(&b.error));
         let (best, median) = (own[0].error, own.swap_remove(own.len() / 2));
-        panel.curve(label, target.losses(&median.model, false));
+        panel.add(Style::Curve, label, target.losses(&median.model, false));
         rows.push(vec![label.clone(), number(best), number(median.error)]);
         medians.push(median);
     }

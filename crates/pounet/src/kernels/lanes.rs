@@ -3,15 +3,18 @@
 use std::f64::consts::{LN_2, LOG2_E};
 use std::ops::{Add, Div, Mul, Sub};
 
-use fearless_simd::{f64x8, prelude::*};
+use fearless_simd::{f64x2, f64x8, prelude::*};
 
 /// One cell at many rows. Six vectors hide the latency of Horner's rule and still leave a plane in registers.
 pub(crate) type AcrossRows<S> = Pack<S, <S as Simd>::f64s, 6, false>;
 /// Eight cells at one row.
 pub(crate) type AcrossCells<S> = Pack<S, f64x8<S>, 1, true>;
 
+/// One cell at one row.
+pub(crate) type Alone<S> = Pack<S, f64x2<S>, 1, false>;
+
 /// Below this, `exp` gives zero. That keeps subnormal numbers, which are slow, out of all products.
-const UNDERFLOW: f64 = -80.0;
+pub(crate) const UNDERFLOW: f64 = -80.0;
 
 /// The Chebyshev interpolant of `exp` on ±ln(2)/2, from degree 10 down.
 const EXP_SERIES: [f64; 11] = [

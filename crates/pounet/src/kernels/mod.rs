@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 use fearless_simd::Level;
 
 pub(crate) use block::{Aligned, BLOCK, Block, Column, dot, product};
-pub(crate) use lanes::{AcrossCells, AcrossRows, Lanes};
+pub(crate) use lanes::{AcrossCells, AcrossRows, Alone, Lanes, UNDERFLOW};
 
 static DETECTED: LazyLock<Level> = LazyLock::new(Level::new);
 

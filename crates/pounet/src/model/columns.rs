@@ -57,6 +57,11 @@ impl Input {
         ((if self.periodic { low + (x - low).rem_euclid(high - low) } else { x }) - self.center) / self.radius
     }
 
+    /// A step of one float from zero would vanish when the point is scaled.
+    pub fn just_below(&self, x: f64) -> f64 {
+        x.next_down().min(x - 1e-30 * self.radius)
+    }
+
     pub fn unscaled(&self, u: f64) -> f64 {
         self.center + self.radius * u
     }

@@ -47,8 +47,7 @@ impl Model {
         let solid = self.solids.iter().min_by(|a, b| distance(a).total_cmp(&distance(b)));
         for (index, (input, &x)) in self.inputs.iter().zip(point).enumerate() {
             let (low, high) = solid.map_or(input.reach, |solid| solid[index]);
-            // A step of one float from zero would vanish when the point is scaled.
-            let inside = if solid.is_some() { high.next_down().min(high - 1e-30 * input.radius) } else { high };
+            let inside = if solid.is_some() { input.just_below(high) } else { high };
             near.push(x.max(low).min(inside));
             beyond.push(x - x.clamp(low, high));
         }

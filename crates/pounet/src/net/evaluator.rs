@@ -6,7 +6,7 @@ use fearless_simd::Simd;
 
 use super::Net;
 use crate::kernels::series::scratch_len;
-use crate::kernels::{AcrossCells, AcrossRows, BLOCK, Column, Lanes, vectorised};
+use crate::kernels::{AcrossCells, AcrossRows, Alone, BLOCK, Column, Lanes, vectorised};
 use crate::partition::{Rbf, softmax_numerators};
 use crate::polynomial::{Bank, Polynomial};
 
@@ -34,6 +34,8 @@ pub(crate) type Exchange<'a> = &'a mut dyn FnMut(&mut [Column], &[Column]) -> bo
 
 /// Vector operations in one cell's share of the softmax and the blend.
 pub(super) const SOFTMAX_OPERATIONS: usize = 21;
+
+const FEW_INPUTS: usize = 8;
 
 /// A net that is compiled for evaluation. Derivatives are compiled when they are first asked for.
 #[derive(Clone, Debug)]
@@ -107,11 +109,31 @@ impl Evaluator {
     #[inline(always)]
     pub fn point(&self, quantity: Quantity, u: impl ExactSizeIterator<Item = f64>, out: &mut [f64]) {
         const SMALL: usize = 16;
-        if quantity == Quantity::Value && self.point_scratch <= SMALL {
+        if quantity == Quantity::Value && self.net.polynomials.len() == 1 && u.len() <= FEW_INPUTS {
+            self.lone_cell(&mut { u }, out);
+        } else if quantity == Quantity::Value && self.point_scratch <= SMALL {
             vectorised!(simd => self.point_in(simd, Quantity::Value, u, &mut [AcrossCells::splat(simd, 0.0); SMALL], out));
         } else {
             self.any_point(quantity, &mut { u }, out);
         }
+    }
+
+    /// One cell needs no gate, and would fill only one lane of eight.
+    #[inline(never)]
+    fn lone_cell(&self, u: &mut dyn ExactSizeIterator<Item = f64>, out: &mut [f64]) {
+        vectorised!(simd => {
+            let (mut value, mut both) = (Alone::splat(simd, 0.0), [0.0; 2]);
+            let mut scratch = [value; FEW_INPUTS + scratch_len(FEW_INPUTS)];
+            let (lanes, rest) = scratch.split_at_mut(u.len());
+            for (lanes, u) in lanes.iter_mut().zip(u) {
+                *lanes = Alone::splat(simd, u);
+            }
+            for (bank, out) in self.values.iter().zip(out) {
+                bank.across_rows[0].at(simd, lanes, rest, &mut value);
+                value.store(&mut both);
+                *out = both[0];
+            }
+        });
     }
 
     #[inline(never)]

@@ -79,18 +79,14 @@ impl SplineEvaluator {
 
     #[inline(never)]
     pub fn point(&self, quantity: Quantity, u: &mut dyn Iterator<Item = f64>, out: &mut [f64]) {
-        let (mut point, mut lanes) = ([0.0; MAX_SPLINE_INPUTS], [0.0; WIDTH]);
+        let mut point = [0.0; MAX_SPLINE_INPUTS];
         point.iter_mut().zip(u).for_each(|(slot, u)| *slot = u);
         if quantity == Quantity::Partition {
             let (u, mut weights) = (point.map(|u| [u; BLOCK]), Block::zeros(out.len()));
             self.weights(&u[..self.axes.len()], &mut weights);
             return out.iter_mut().zip(weights.iter()).for_each(|(out, column)| *out = column[0]);
         }
-        let located = [Located::of_point(&self.axes, &point)];
-        for (table, out) in self.tables(quantity).iter().zip(out) {
-            table.values(&located, &mut lanes);
-            *out = lanes[0];
-        }
+        Piecewise::at_point(self.tables(quantity), &self.axes, &point, out);
     }
 
     fn weights(&self, u: &[Column], weights: &mut [Column]) {

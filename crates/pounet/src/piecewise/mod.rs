@@ -7,7 +7,7 @@ mod recut;
 
 use fearless_simd::Simd;
 
-use crate::kernels::gathered::{WIDTH, series_at};
+use crate::kernels::gathered::{WIDTH, one_series_at, series_at};
 use crate::kernels::{Aligned, vectorised};
 use crate::polynomial::series;
 
@@ -46,9 +46,8 @@ impl Piecewise {
     /// The orders as they are stored, as if there were three inputs.
     #[inline]
     fn shape(&self) -> [usize; 3] {
-        let mut shape = [1; 3];
-        shape[3 - self.orders.len()..].copy_from_slice(&self.orders);
-        [shape[0], shape[1], shape[2].next_multiple_of(WIDTH)]
+        let order = |from_last: usize| self.orders.iter().nth_back(from_last).copied().unwrap_or(1);
+        [order(2), order(1), order(0).next_multiple_of(WIDTH)]
     }
 
     /// Operations for one value.
@@ -103,6 +102,21 @@ impl Piecewise {
         self.boxes(axes).filter_map(of_box).sum()
     }
 
+    /// Writes the value of each table at one point.
+    #[inline]
+    pub fn at_point(tables: &[Self], axes: &[Axis], u: &[f64], out: &mut [f64]) {
+        let (mut index, mut t) = (0, [0.0; 3]);
+        for ((axis, t), &u) in axes.iter().zip(&mut t[3 - axes.len()..]).zip(u) {
+            let piece;
+            (piece, *t) = axis.locate(u);
+            index = index * axis.len() + piece;
+        }
+        vectorised!(simd => for (table, out) in tables.iter().zip(out) {
+            let shape = table.shape();
+            *out = one_series_at(simd, &table.table[index * shape[0] * shape[1] * shape[2]..], shape, t);
+        });
+    }
+
     /// Writes the values at points that [`Located::find`] has found.
     #[inline]
     pub fn values(&self, located: &[Located], out: &mut [f64]) {
@@ -129,18 +143,6 @@ pub(crate) struct Located {
 }
 
 impl Located {
-    /// One point, in the first lane.
-    #[inline]
-    pub fn of_point(axes: &[Axis], u: &[f64]) -> Self {
-        let mut located = Self::default();
-        for ((axis, t), &u) in axes.iter().zip(&mut located.t[3 - axes.len()..]).zip(u) {
-            let piece;
-            (piece, t[0]) = axis.locate(u);
-            located.boxes[0] = located.boxes[0] * axis.len() + piece;
-        }
-        located
-    }
-
     /// Fills each group from the next points. `u` gives one input's values at all of them.
     #[inline]
     pub fn find<'a>(groups: &mut [Self], axes: &[Axis], u: impl Fn(usize) -> &'a [f64]) {

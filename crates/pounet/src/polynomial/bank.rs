@@ -21,7 +21,7 @@ pub(crate) struct Bank {
     cells: Vec<Polynomial>,
     /// The value of lanes past the last cell.
     padding: f64,
-    across_rows: Vec<Program>,
+    pub across_rows: Vec<Program>,
     across_cells: OnceLock<Vec<Program>>,
 }
 

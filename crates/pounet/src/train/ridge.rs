@@ -9,6 +9,9 @@ use crate::partition::Partition;
 /// A penalty that is less than this many times too strong is not worth another solve.
 const STALE: f64 = 30.0;
 
+/// A share of the loss that is enough, below which no gain is worth a larger coefficient.
+const NEEDLESS: f64 = 0.1;
+
 /// What one output's fit says of its residuals and its coefficients.
 pub(crate) struct Evidence {
     variance: f64,
@@ -20,8 +23,11 @@ pub(crate) fn evidence<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, 
     let spare = (1.0 - solved.net.unknowns() as f64 / problem.rows.len() as f64).max(0.05)
         * problem.rows.weights().sum::<f64>();
     let variance = ((solved.loss[output] - solved.penalty(output)) / spare).max(1e-34);
+    // An output that others carry far past its goal would buy needless digits with huge terms that cancel.
+    let needless =
+        problem.enough.get(output).filter(|_| problem.enough.len() > 1).map_or(0.0, |enough| NEEDLESS * enough / spare);
     let precision = (solved.net.n_terms() as f64 / solved.roughness(output)).min(1.0);
-    Evidence { variance, ridge: (variance * precision).max(WEAKEST_RIDGE) }
+    Evidence { variance, ridge: (variance.max(needless) * precision).max(WEAKEST_RIDGE) }
 }
 
 /// Solves for a net's coefficients, and brings the penalty in line with its residuals.
