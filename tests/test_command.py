@@ -22,3 +22,7 @@ def test_every_process_and_thread_count_gives_the_same_model(command, tmp_path, 
 def test_the_exit_status_comes_through(command):
     result = command("fit", "absent.csv")
     assert (result.returncode, "absent.csv" in result.stderr) == (2, True)
+
+
+def test_completions_know_the_subcommands(command):
+    assert all(word in command("completions", "bash").stdout for word in ["export", "--checkpoint"])

@@ -112,6 +112,14 @@ def test_every_kind_matches_the_library(kind, language, tmp_path, rng):
     compare(made(kind), tmp_path, language, rng)
 
 
+@pytest.mark.parametrize("kind", MODELS)
+def test_a_row_gives_the_same_bits_alone_and_in_a_batch(kind, rng):
+    model = made(kind)
+    x = rng.uniform(*np.transpose(model.domain), (3000, len(model.domain)))
+    for call in [model, model.gradient]:
+        np.testing.assert_array_equal([call(x[row : row + 1])[0] for row in range(100)], call(x)[:100])
+
+
 @pytest.mark.parametrize("language", ["cpp", "f90", "py"])
 @pytest.mark.parametrize("outside", ["clamp", "nan"])
 @pytest.mark.parametrize("kind", ["bounded", "cut-out"])

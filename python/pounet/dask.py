@@ -113,7 +113,7 @@ def _survey(table: _Table, drop_missing: bool, start: int | None) -> tuple[bytes
     if len(table["x"]) == len(table["y"]) == 0:
         return None
     try:
-        survey = _core.survey(table, bool(drop_missing), start or 0)
+        survey = _core.survey(_aligned(table), bool(drop_missing), start or 0)
     except ValueError as error:
         if start is None:
             raise ValueError(
@@ -130,18 +130,25 @@ def _merge(*parts: tuple[bytes, _Table] | None) -> tuple[bytes, _Table] | None:
     return merged
 
 
+def _aligned(table: _Table) -> _Table:
+    """An array that came from another worker may start at any byte."""
+    return table | {name: np.require(table[name], requirements="CA") for name in _columns(table)}
+
+
+def _columns(table: _Table) -> list[str]:
+    return [name for name in ("x", "y", "weights") if table[name] is not None]
+
+
 def _rows(table: _Table, chosen: Any) -> _Table:
-    return table | {
-        name: table[name][chosen].copy() for name in ("x", "y", "weights") if table[name] is not None
-    }
+    return table | {name: table[name][chosen].copy() for name in _columns(table)}
 
 
 def _scatter(recipe: Any, table: _Table) -> list[_Table]:
-    return [_rows(table, chosen) for chosen in _core.Tiling(*recipe).assign(table["x"])]
+    return [_rows(table, chosen) for chosen in _core.Tiling(*recipe).assign(_aligned(table)["x"])]
 
 
 def _fit_tile(recipe: Any, tile: int, pieces: list[_Table]) -> bytes:
-    columns = [name for name in ("x", "y", "weights") if pieces[0][name] is not None]
+    columns = _columns(pieces[0])
     table = pieces[0] | {name: np.concatenate([piece[name] for piece in pieces]) for name in columns}
     return _core.Tiling(*recipe).fit_tile(tile, table)
 

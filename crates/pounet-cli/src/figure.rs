@@ -1,9 +1,11 @@
 //! Draws a grid of panels with kuva.
 
+use std::sync::Arc;
+
 use anyhow::{Result, anyhow};
 use kuva::prelude::{
-    BandPlot, Figure, Heatmap, Layout, LegendPosition, LinePlot, Plot, PngBackend, ReferenceLine, ScatterPlot,
-    SvgBackend, TickFormat,
+    BandPlot, ColorMap, Figure, Heatmap, Layout, LegendPosition, LinePlot, Plot, PngBackend, ReferenceLine,
+    ScatterPlot, SvgBackend, TickFormat,
 };
 use kuva::render::render::Scene;
 use pounet::plot::{Map, Panel, Scale, Series, Style};
@@ -27,6 +29,7 @@ pub fn png(panels: &[Panel], columns: usize) -> Result<Vec<u8>> {
 fn scene(panels: &[Panel], columns: usize) -> Scene {
     let figure =
         Figure::new(panels.len().div_ceil(columns), columns).with_cell_size(PANEL.0, PANEL.1).with_keep_panel_legends();
+    let panels: Vec<Panel> = panels.iter().cloned().map(rescaled).collect();
     let plots: Vec<Vec<Plot>> = panels.iter().map(plots).collect();
     figure
         .with_layouts(panels.iter().zip(&plots).map(|(panel, plots)| layout(panel, plots)).collect())
@@ -34,11 +37,38 @@ fn scene(panels: &[Panel], columns: usize) -> Scene {
         .render()
 }
 
+/// kuva takes a very small range for none at all, so the labels carry a power of ten.
+fn rescaled(mut panel: Panel) -> Panel {
+    fn rescale(label: &mut String, values: Vec<&mut f64>) {
+        let power = values.iter().fold(0.0, |largest: f64, value| largest.max(value.abs())).log10().floor();
+        if (-300.0..-4.0).contains(&power) || power > 8.0 {
+            values.into_iter().for_each(|value| *value /= 10f64.powf(power));
+            *label += &format!(" / 1e{power}");
+        }
+    }
+    if panel.scale == Scale::Linear {
+        let (rules, others): (Vec<_>, Vec<_>) =
+            panel.series.iter_mut().partition(|series| series.style == Style::Rules);
+        let (mut xs, mut ys): (Vec<_>, Vec<_>) =
+            others.into_iter().flat_map(|series| &mut series.points).map(|(x, y)| (x, y)).unzip();
+        xs.extend(rules.into_iter().flat_map(|series| &mut series.points).map(|(x, _)| x));
+        if let Some(Map { ranges: [x, y], rows, .. }) = &mut panel.map {
+            xs.extend([&mut x.0, &mut x.1]);
+            ys.extend([&mut y.0, &mut y.1]);
+            rescale(&mut panel.title, rows.iter_mut().flatten().collect());
+        }
+        panel.labels.iter_mut().zip([xs, ys]).for_each(|(label, values)| rescale(label, values));
+    }
+    panel
+}
+
 fn plots(panel: &Panel) -> Vec<Plot> {
     let (mut plots, mut colours) = (Vec::<Plot>::new(), COLOURS.into_iter().cycle());
     if let Some(Map { ranges: [x, y], rows, .. }) = &panel.map {
+        let blanked = |share: f64| if share.is_nan() { "#ffffff".into() } else { ColorMap::Viridis.map(share) };
         plots.push(
             Heatmap::new()
+                .with_color_map(ColorMap::Custom(Arc::new(blanked)))
                 .with_data(rows.clone())
                 .with_cell_size(1.0)
                 .with_x_range(x.0, x.1)
@@ -65,7 +95,9 @@ fn plots(panel: &Panel) -> Vec<Plot> {
             Style::Band => {
                 let ends = |end: usize| points.iter().skip(end).step_by(2);
                 let band = BandPlot::new(ends(0).map(|end| end.0), ends(0).map(|end| end.1), ends(1).map(|end| end.1));
-                plots.push(band.with_color(COLOURS[0]).with_opacity(0.2).with_legend(literal(name)).into());
+                plots.push(band.with_color(COLOURS[0]).with_opacity(0.2).into());
+                // kuva's legend leaves bands out, so a line of no length stands for it.
+                plots.push(line("#cce3f0", 8.0).with_data([points[0]; 2]).into());
             }
             Style::Rules => {}
         }
@@ -83,8 +115,11 @@ fn layout(panel: &Panel, plots: &[Plot]) -> Layout {
     for &(x, _) in panel.series.iter().filter(|series| series.style == Style::Rules).flat_map(|series| &series.points) {
         layout = layout.with_reference_line(ReferenceLine::vertical(x).with_color("#bbbbbb"));
     }
-    layout.show_colorbar &= !panel.map.as_ref().is_some_and(|map| map.is_nominal);
-    let powers = || TickFormat::Custom(std::sync::Arc::new(|value| format!("{value:.0e}")));
+    if let Some(Map { ranges: [x, y], is_nominal, .. }) = &panel.map {
+        layout.show_colorbar = !is_nominal;
+        layout = layout.with_x_axis_min(x.0).with_x_axis_max(x.1).with_y_axis_min(y.0).with_y_axis_max(y.1);
+    }
+    let powers = || TickFormat::Custom(Arc::new(|value| format!("{value:.0e}")));
     match panel.scale {
         Scale::Linear => layout.with_clamp_axis(),
         Scale::LogY => layout.with_log_y().with_y_tick_format(powers()),

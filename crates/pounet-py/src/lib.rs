@@ -33,6 +33,7 @@ fn main(py: Python<'_>, words: Vec<OsString>) -> u8 {
     py.detach(|| pounet_cli::run(words))
 }
 
+/// The vector instructions that this machine runs pounet with.
 #[pyfunction]
 fn instruction_set() -> &'static str {
     pounet::instruction_set()

@@ -30,32 +30,29 @@ pub(crate) fn series_at<S: Simd>(
     first.finish(t[0]).to_array()
 }
 
-/// One series at one point. The lanes hold coefficients along the last axis, which is summed last.
+/// One series at one point, rounded as in [`series_at`]. The lanes hold its lines along the last axis.
 #[inline(always)]
 pub(crate) fn one_series_at<S: Simd>(simd: S, series: &[f64], orders: [usize; 3], t: [f64; 3]) -> f64 {
     let t = [f64x8::splat(simd, t[0]), f64x8::splat(simd, t[1]), f64x8::splat(simd, t[2])];
-    let mut last = Clenshaw::new(simd);
-    for start in (0..orders[2]).step_by(WIDTH).rev() {
-        let mut chunk = f64x8::from_slice(simd, &series[start..][..WIDTH]);
-        if orders[0] * orders[1] > 1 {
-            let mut first = Clenshaw::new(simd);
-            for i in (0..orders[0]).rev() {
-                let mut second = Clenshaw::new(simd);
-                for j in (0..orders[1]).rev() {
-                    second.take(
-                        t[1],
-                        f64x8::from_slice(simd, &series[(i * orders[1] + j) * orders[2] + start..][..WIDTH]),
-                    );
-                }
-                first.take(t[0], second.finish(t[1]));
-            }
-            chunk = first.finish(t[0]);
+    let mut first = Clenshaw::new(simd);
+    if orders[0] * orders[1] == 1 {
+        for &coefficient in series[..orders[2]].iter().rev() {
+            first.take(t[2], f64x8::splat(simd, coefficient));
         }
-        for &coefficient in chunk.to_array().iter().rev() {
-            last.take(t[2], f64x8::splat(simd, coefficient));
-        }
+        return first.finish(t[2])[0];
     }
-    last.finish(t[2])[0]
+    for i in (0..orders[0]).rev() {
+        let mut second = Clenshaw::new(simd);
+        for lowest in (0..orders[1]).step_by(WIDTH).rev() {
+            let starts = std::array::from_fn(|lane| (lowest + lane).min(orders[1] - 1) * orders[2]);
+            let lines = along_last_axis(simd, series, &starts, i * orders[1] * orders[2], orders[2], t[2]).to_array();
+            for &line in lines[..WIDTH.min(orders[1] - lowest)].iter().rev() {
+                second.take(t[1], f64x8::splat(simd, line));
+            }
+        }
+        first.take(t[0], second.finish(t[1]));
+    }
+    first.finish(t[0])[0]
 }
 
 #[inline(always)]

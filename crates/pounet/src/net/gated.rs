@@ -4,8 +4,7 @@
 use std::cell::RefCell;
 use std::sync::OnceLock;
 
-use super::Net;
-use super::evaluator::{Blockwise, Evaluator, Exchange, Quantity};
+use super::evaluator::{Blockwise, Exchange, Quantity};
 use super::experts::Experts;
 use crate::kernels::dense::{Extras, padded};
 use crate::kernels::{BLOCK, Block, Column, vectorised};
@@ -25,8 +24,6 @@ pub(crate) struct GatedEvaluator {
     pub blend: Option<(Gate, Experts)>,
     /// For each order of derivative and each of its channels: the cells' polynomials, and an RBF's logits.
     compiled: [OnceLock<Vec<[Option<Experts>; 2]>>; 3],
-    /// One point is quicker with cells in the lanes, if the net has that form.
-    across_cells: OnceLock<Evaluator>,
 }
 
 /// The value, then the slope in each input, then the curvature in each pair `j ≤ i`.
@@ -54,7 +51,7 @@ impl Channels {
 
 impl GatedEvaluator {
     pub fn new(logits: Logits, blend: Option<(Gate, Experts)>) -> Self {
-        Self { logits, blend, compiled: Default::default(), across_cells: OnceLock::new() }
+        Self { logits, blend, compiled: Default::default() }
     }
 
     /// How many logits there are.
@@ -82,10 +79,6 @@ impl GatedEvaluator {
     }
 
     pub fn point(&self, quantity: Quantity, u: &mut dyn ExactSizeIterator<Item = f64>, out: &mut [f64]) {
-        if let (Logits::Rbf(rbf), Some((Gate::Softmax, experts))) = (&self.logits, &self.blend) {
-            let compile = || Evaluator::new(Net { partition: rbf.clone(), polynomials: experts.polynomials() });
-            return self.across_cells.get_or_init(compile).point(quantity, u, out);
-        }
         let (inputs, rows) = (u.len(), padded(1));
         with_scratch(inputs + out.len() + self.scratch_len(Self::channels(quantity, inputs)), |scratch| {
             let (columns, rest) = scratch.split_at_mut(inputs);

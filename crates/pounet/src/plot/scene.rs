@@ -1,9 +1,10 @@
 //! One panel of each kind.
 
 use super::panel::{Map, Panel, Scale, Style};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::Model;
 use crate::net::Quantity;
+use crate::piecewise::Continuity;
 use crate::report::Break;
 
 /// Points of a curve: the fewest and the most.
@@ -84,7 +85,9 @@ impl Scene<'_> {
         }
         if model.n_inputs() == 1 {
             let breaks = &model.report().breaks;
-            let shown = breaks.iter().filter(|_| breaks.len() <= MOST_LINES);
+            let is_sharp = |at: &&Break| at.continuity != Continuity::Smooth;
+            let most = if breaks.iter().filter(is_sharp).count() > MOST_LINES { 0 } else { MOST_LINES };
+            let shown = breaks.iter().filter(|at| is_sharp(at) || breaks.len() <= MOST_LINES / 3).take(most);
             panel.add(Style::Rules, "", shown.map(|&Break { x, .. }| (x, 0.0)));
             self.dots(&mut panel, "data", self.x.iter().copied().zip(self.column(&self.y, output)));
         }
@@ -131,6 +134,12 @@ impl Scene<'_> {
     /// It is blank where the domain is cut out.
     pub fn map(&self, title: &str, inputs: [usize; 2], values: &dyn Fn(&[f64]) -> Result<Vec<f64>>) -> Result<Panel> {
         let (names, domain) = (self.model.input_names(), self.model.domain());
+        if let Some(&input) = inputs.iter().find(|&&input| domain[input].0 == domain[input].1) {
+            return Err(Error::Invalid(format!(
+                "{:?} is constant, so there is no map; name the other input alone",
+                names[input]
+            )));
+        }
         let blanked = |points: &[f64]| {
             let x = self.filled(&inputs, points);
             let each = values(&x)?.into_iter().zip(self.model.inside(&x)?);
