@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -106,3 +107,9 @@ def test_f7_formulas(text, value):
 def test_f7_faults_in_formulas(text, message):
     with pytest.raises(ValueError, match=message):
         pounet.approximate(text, (0, 1))
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="exceptions have no notes")
+def test_a_function_of_numbers_gets_a_hint():
+    with pytest.raises(TypeError, match="vectorized=False"):
+        pounet.approximate(lambda x: float(x), (0, 1))

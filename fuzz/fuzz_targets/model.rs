@@ -1,7 +1,7 @@
 //! Any text is a model that can be used and saved again, or an error.
 #![no_main]
 
-use pounet::{Model, Quantity};
+use pounet::{Language, Model, Quantity};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(model) = Model::from_json(text) else { return };
@@ -16,5 +16,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         }
     }
     let _ = (model.std(&x, Some(1)), model.roots(0, 0.0), model.derivative(), model.report().to_string());
+    let _ = [Language::C, Language::Python].map(|language| model.source(language, "f"));
+    Model::from_bytes(&model.to_bytes()).unwrap();
     Model::from_json(&model.to_json()).unwrap();
 });

@@ -1,6 +1,7 @@
 """Approximating a function."""
 
 import contextlib
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -141,4 +142,6 @@ def approximate(
         return finish(core, tol is not None or atol is not None)
     with contextlib.suppress(AttributeError):
         error.samples = known  # type: ignore[attr-defined]
+    if batches and error is batches.error and vectorized and not len(known.x) and sys.version_info >= (3, 11):
+        error.add_note("The function got arrays. If it takes numbers, give vectorized=False.")
     raise error

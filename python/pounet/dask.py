@@ -132,7 +132,7 @@ def _merge(*parts: tuple[bytes, _Table] | None) -> tuple[bytes, _Table] | None:
 
 def _aligned(table: _Table) -> _Table:
     """An array that came from another worker may start at any byte."""
-    return table | {name: np.require(table[name], requirements="CA") for name in _columns(table)}
+    return table | {name: np.require(table[name], requirements=["C", "A"]) for name in _columns(table)}
 
 
 def _columns(table: _Table) -> list[str]:

@@ -160,10 +160,12 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
         spill.fit(&options, arguments.memory, arguments.checkpoint.as_deref(), started)?
     } else {
         let needed = OVERHEAD + count as u64 * row_cost;
-        tiles.or_else(|cause| {
-ensure!(needed <= arguments.memory, "{table}: its {count} rows need about {} MB with these options; raise --memory, or change them, since {cause}", needed.div_ceil(1_000_000));
-Ok(())
-})?;
+        if let (Err(cause), true) = (tiles, needed > arguments.memory) {
+            let size = needed.div_ceil(1_000_000);
+            bail!(
+                "{table}: its {count} rows need about {size} MB with these options; raise --memory, or change them, since {cause}"
+            );
+        }
         let data = describe(&rows)?;
         let data = if slopes.is_empty() {
             data

@@ -135,7 +135,7 @@ fn slit(study: &mut Study) -> Result<()> {
             unknowns.to_string(),
             number(error(model)? * 2f64.sqrt()),
         ]);
-        panels.push(map(format!("u: {name}"), &|x| Ok(model.eval(x)?))?);
+        panels.push(map(format!("u: {name}"), &|x| model.eval(x))?);
         panels.push(map("error".into(), &|x| {
             Ok(model.eval(x)?.iter().zip(exact.eval(x)?).map(|(own, exact)| own - exact).collect())
         })?);

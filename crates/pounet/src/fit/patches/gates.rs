@@ -1,6 +1,6 @@
 //! Puts a small RBF net in the place of a few patches, where polynomials do badly: its cells can follow a kink or a ridge.
 
-use super::grow::Grower;
+use super::grower::Grower;
 use super::grown::{Grown, Leaf};
 use super::leaf::caps;
 use super::members::spread;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicU64;
 
-use super::grow::{FIRST_ROWS, Grower};
+use super::grower::{FIRST_ROWS, Grower};
 use super::grown::Leaf;
 use super::members::spread;
 use crate::fit::errors::Errors;

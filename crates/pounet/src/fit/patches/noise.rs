@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::grow::Grower;
+use super::grower::Grower;
 use super::members::spread;
 use crate::partition::Support;
 
