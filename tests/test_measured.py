@@ -67,6 +67,16 @@ def test_a_rough_table_gets_a_committee_on_log_scales(rng, tmp_path):
     assert_derivatives_match_differences(model, x[:40] * [0, 0.8, 0.8] + [200, 0.1, 0.1])
 
 
+@pytest.mark.parametrize("options", [{}, {"log": 0}])
+def test_a_log_scale_keeps_every_digit_over_thirty_decades(options, rng, tmp_path):
+    x = np.column_stack([10 ** rng.uniform(-20, 10, 3000), rng.random(3000)])
+    y = np.sin(0.1 * np.log(x[:, 0])) * (1 + x[:, 1])
+    model = reloaded(pounet.fit(x[:2000], y[:2000], tol=1e-8, **options), tmp_path)
+    assert rms(model(x) - y) < 1e-8
+    assert np.median(model.std(x)) < 1e-7
+    assert np.isfinite(model.hessian([0, 0.5])).all()
+
+
 @pytest.mark.parametrize("options", [{}, {"log": True, "tol": 1e-7}, {"log": 1, "rtol": 3e-7}])
 def test_f5_derivatives_are_in_the_users_units(options, rng, tmp_path):
     x = np.vstack([rng.uniform([0.1, 1], [1, 100], (4000, 2)), rng.uniform([0.1, 1], [1, 5], (1000, 2))])

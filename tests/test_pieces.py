@@ -91,3 +91,12 @@ def test_pieces_reload_exactly(tmp_path):
     for copy in (pounet.load(tmp_path / "m.json"), pickle.loads(pickle.dumps(model))):
         assert np.array_equal(copy(FRESH), model(FRESH)) and copy.report == model.report
     assert np.array_equal([model(x) for x in FRESH[:200]], model(FRESH[:200]))
+
+
+@pytest.mark.parametrize(("rate", "noise", "limit"), [(40, 0, 1e-9), (40, 0.1, 3e-3), (3e4, 0, 1e-9)])
+def test_a_long_recording_loses_nothing_to_condensing(rate, noise, limit, rng):
+    x, fresh = np.linspace(0, 1, 200_000), rng.random(50_000)
+    y = np.sin(rate * x) + abs(x - 0.4) + noise * rng.normal(size=len(x))
+    model = pounet.fit(x, y, tol=None if noise else limit)
+    assert np.std(model(fresh) - np.sin(rate * fresh) - abs(fresh - 0.4)) < limit
+    assert model.report.noise == pytest.approx(noise, abs=2e-3)

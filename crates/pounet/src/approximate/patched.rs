@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::run::{Draft, Points, Run};
 use crate::error::Result;
-use crate::fit::{Fitted, Origin, Scaling, Standing, Survey, Tiling};
+use crate::fit::{Errors, Fitted, Origin, Scaling, Standing, Survey, Tiling, Verdict};
 use crate::net::Body;
 use crate::report::StopReason;
 
@@ -36,14 +36,22 @@ pub(super) fn approximate(run: &mut Run<'_>) -> Result<(Fitted, Origin)> {
         Ok((Tiling::new(Survey::of(data, false)?, options, usize::MAX)?, crate::fit::Plan::new(&table, options)?))
     })?;
     let (origin, watch, mut least, mut idle) = (tiling.origin(), run.watch, f64::MAX, 0);
+    let mut is_doubted = false;
     loop {
         let points = Points { weights: vec![1.0; x.len() / inputs], x: x.clone() };
         let grown = run.with_data(&points, |data, _| tiling.grow(0, data, None, watch))?;
-        let (body, errors) = (tiling.body(&grown)?, grown.errors());
+        let body = tiling.body(&grown)?;
         let supports = if let Body::Patched(patched) = &body { &patched.tree.supports[..] } else { &[] };
-        let each = supports.iter().zip(grown.leaves()).filter(|(_, leaf)| leaf.short.is_some());
+        // Samples crowd where the function is hard, so each patch counts by its volume.
+        let mut errors = vec![Errors::default(); origin.outputs.len()];
+        for (support, leaf) in supports.iter().zip(grown.leaves()) {
+            let volume = support.extent.iter().map(|(low, high)| high - low).product();
+            errors.iter_mut().zip(&leaf.errors).for_each(|(sum, own)| *sum = sum.pooled(own.with_weight(volume)));
+        }
+        let is_met = !is_doubted && Verdict::of_own(&plan, &errors, 1).standing == Standing::Safe;
+        let each = supports.iter().zip(grown.leaves()).filter(|(_, leaf)| leaf.short.is_some() && !is_met);
         let short: Vec<_> = each.map(|(support, leaf)| (support.extent.clone(), leaf.rows)).collect();
-        let error: f64 = errors.iter().map(|errors| errors.rms()).sum();
+        let error: f64 = errors.iter().map(|errors| plan.measure(errors)).sum();
         (least, idle) = if error < 0.7 * least { (error, 0) } else { (least, idle + 1) };
         let wanted: usize = short.iter().map(|(_, rows)| rows + 50).sum();
         let spent = (wanted + CHECK_POINTS > run.caller.allowance()).then_some(StopReason::MaxCalls);
@@ -57,6 +65,7 @@ pub(super) fn approximate(run: &mut Run<'_>) -> Result<(Fitted, Origin)> {
                 return Ok(draft.finish(verdict, reason.unwrap_or(StopReason::MaxCalls)));
             }
             x.extend(fresh.x);
+            is_doubted = true;
         }
         for (extent, rows) in &short {
             let range = |(input, &(low, high)): (&crate::model::Input, &(f64, f64))| {

@@ -44,14 +44,15 @@ impl Errors {
 
     /// These errors, raised to another estimate of them wherever that is larger.
     pub fn no_better_than(self, other: Self) -> Self {
-        let max = self.max.max(other.max);
-        if other.rms() > self.rms() {
-            let scale = self.weight / other.weight;
-            let (squares, largest_square) = (scale * other.squares, scale * other.largest_square);
-            Self { squares, fourth_powers: scale * scale * other.fourth_powers, largest_square, max, ..self }
-        } else {
-            Self { max, ..self }
-        }
+        let worse = if other.rms() > self.rms() { other.with_weight(self.weight) } else { self };
+        Self { max: self.max.max(other.max), ..worse }
+    }
+
+    /// The same errors, had their rows this weight in all.
+    pub fn with_weight(self, weight: f64) -> Self {
+        let scale = weight / self.weight;
+        let (squares, largest_square) = (scale * self.squares, scale * self.largest_square);
+        Self { weight, squares, fourth_powers: scale * scale * self.fourth_powers, largest_square, ..self }
     }
 
     /// The error that a tolerance bounds.

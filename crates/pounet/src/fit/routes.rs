@@ -9,7 +9,7 @@ use super::plan::Plan;
 use super::polish::polish;
 use super::recipe::{self, Blueprint};
 use super::splines::SplinePlan;
-use super::table::{Origin, Scaling, Table};
+use super::table::{Scaling, Table};
 use super::verdict::{Fitted, Listener, Standing};
 use super::warp::{fit_warped, skewed_inputs};
 use super::{anchors, committee, pieces, rbf};
@@ -48,7 +48,7 @@ pub(super) fn fit(
     let scaling = |inputs: usize| {
         if matches!(route, Route::Pieces | Route::SplineNet) && inputs == 1 { Scaling::Exact } else { Scaling::Data }
     };
-    let table = Table::new(data, options, if knowledge.warps() { Scaling::Data } else { scaling(data.inputs()) })?;
+    let mut table = Table::new(data, options, if knowledge.warps() { Scaling::Data } else { scaling(data.inputs()) })?;
     let is_free = route == Route::Rbf && options.cells.or(options.degree).is_none() && data.gradients.is_none();
     let given = knowledge.log.clone().unwrap_or_default();
     let (mut fitted, mut inputs) =
@@ -92,7 +92,8 @@ pub(super) fn fit(
         && options.max_params.is_none()
         && fitted.reason == StopReason::MaxParams
         && fitted.verdict.standing == Standing::Short;
-    let model = anchors::into_model(&table, fitted, Origin { inputs, ..table.origin() }, options, started)?;
+    table.inputs = inputs;
+    let model = anchors::into_model(&table, fitted, table.origin(), options, started)?;
     if is_capped {
         let patched = patches::fit(data, options, false, watch, started)?;
         return Ok(if patched.report().error < model.report().error { patched } else { model });

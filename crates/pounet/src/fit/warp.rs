@@ -13,6 +13,11 @@ use crate::net::{Body, Exponential, Feature, Map, Warped};
 /// An input is tried on a log scale if its values span this ratio, and crowd toward the low end.
 const SPAN: f64 = 10.0;
 
+/// Whether the log has finite derivatives over a range.
+fn has_log((low, high): (f64, f64)) -> bool {
+    low > 1e-100 * high.max(1.0)
+}
+
 /// The inputs that may do better on a log scale.
 pub(super) fn skewed_inputs(table: &Table<'_>, options: &FitOptions) -> Vec<usize> {
     let is_skewed = |&input: &usize| {
@@ -22,7 +27,7 @@ pub(super) fn skewed_inputs(table: &Table<'_>, options: &FitOptions) -> Vec<usiz
             .iter()
             .filter(|&&row| table.data.x(row)[input] < 0.5 * (0.5 * (low + high) + (low * high).sqrt()))
             .count();
-        low > 0.0
+        has_log((low, high))
             && high > SPAN * low
             && table.levels[input] > 2
             && options.knowledge.period(input).is_none()
@@ -48,7 +53,7 @@ pub(super) fn fit_warped(
     for (input, Input { name, domain, .. }) in table.inputs.iter().enumerate() {
         let feature = |map, rate| Feature { input, before: (rate, 0.0), map, after: (1.0, 0.0) };
         require!(
-            domain.0 > 0.0 || !log.contains(&input),
+            has_log(*domain) || !log.contains(&input),
             "{name:?} cannot be on a log scale, since it reaches {:?}",
             domain.0
         );
@@ -97,6 +102,8 @@ pub(super) fn fit_warped(
     for (feature, inner) in features.iter_mut().zip(&warped.inputs) {
         let outer = &mut inputs[feature.input];
         if feature.map == Map::Log {
+            // A shift would round away the smallest values.
+            outer.center = 0.0;
             outer.reach =
                 (inner.reach.0.exp().min(outer.domain.0), inner.reach.1.exp().min(outer.reach.1).max(outer.domain.1));
         }

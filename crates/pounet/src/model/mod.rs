@@ -63,7 +63,7 @@ impl Model {
             report,
             solids: Vec::new(),
         };
-        model.report.log_inputs = model.log_inputs().into_iter().map(String::from).collect();
+        model.report.log_inputs = model.log_inputs().map(|input| model.inputs[input].name.clone()).collect();
         model
     }
 
@@ -112,15 +112,10 @@ impl Model {
         Self { outside, ..self }
     }
 
-    /// The names of the inputs that the net sees on a log scale.
-    fn log_inputs(&self) -> Vec<&str> {
-        let Body::Warped(warped) = &self.body else { return Vec::new() };
-        warped
-            .features
-            .iter()
-            .filter(|feature| feature.map == Map::Log)
-            .map(|feature| self.inputs[feature.input].name.as_str())
-            .collect()
+    /// The inputs that the net sees on a log scale.
+    fn log_inputs(&self) -> impl Iterator<Item = usize> {
+        let features = if let Body::Warped(warped) = &self.body { &warped.features[..] } else { &[] };
+        features.iter().filter(|feature| feature.map == Map::Log).map(|feature| feature.input)
     }
 
     /// How many cells the partition has.

@@ -8,7 +8,7 @@ use crate::choice::choice;
 use crate::error::{Error, Result};
 use crate::net::Quantity;
 
-/// The step of the one difference that is needed, as a share of an input's radius.
+/// The step of the one difference that is needed, as a share of an input's radius or, on a log scale, of its value.
 const STEP: f64 = 1e-6;
 
 choice! {
@@ -112,14 +112,15 @@ impl Model {
         let (mut ahead, mut behind) = (vec![0.0; hessians.len()], vec![0.0; hessians.len()]);
         for moved in (0..inputs).filter(|&input| beyond[input] != 0.0) {
             let mut u: Vec<f64> = self.inputs.iter().zip(point).map(|(input, &x)| input.scaled(x)).collect();
-            u[moved] += STEP;
+            let step = if self.log_inputs().any(|input| input == moved) { STEP * u[moved] } else { STEP };
+            u[moved] += step;
             self.body.point(Quantity::Hessian, u.iter().copied(), &mut ahead);
-            u[moved] -= 2.0 * STEP;
+            u[moved] -= 2.0 * step;
             self.body.point(Quantity::Hessian, u.iter().copied(), &mut behind);
             for entry in (0..hessians.len())
                 .filter(|entry| beyond[entry % inputs] == 0.0 && beyond[entry / inputs % inputs] == 0.0)
             {
-                let slope = (ahead[entry] - behind[entry]) / (2.0 * STEP * self.inputs[moved].radius);
+                let slope = (ahead[entry] - behind[entry]) / (2.0 * step * self.inputs[moved].radius);
                 hessians[entry] += directional(&[slope * self.unit(Quantity::Hessian, entry).0], &[beyond[moved]]);
             }
         }

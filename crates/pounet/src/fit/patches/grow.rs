@@ -25,19 +25,22 @@ impl Grower<'_> {
         let may_cut = halted.is_none() && rows.len() > net.n_terms() && support.depth + 1 < MAX_PATCH_DEPTH;
         let cut = may_cut.then(|| self.cut(polynomial, &members, support)).flatten();
         let is_small = rows.len() < (FIRST_ROWS - 1) * net.n_terms() && self.price == 0.0;
-        let finish = |mut leaf: Leaf| {
-            let otherwise = if self.is_noise(&leaf) { StopReason::NoiseFloor } else { StopReason::TooFewRows };
+        let explained = |mut leaf: Leaf| {
+            let otherwise = if self.is_noise(&leaf, 1.15) { StopReason::NoiseFloor } else { StopReason::TooFewRows };
             leaf.short = leaf.short.and(halted.or(is_paid.then_some(StopReason::MaxParams)).or(Some(otherwise)));
-            (self.done)(leaf.rows);
             Grown::Leaf(leaf)
+        };
+        let finish = |leaf: Leaf| {
+            (self.done)(leaf.rows);
+            explained(leaf)
         };
         let Some(cut) = cut else { return finish(self.leaf(&members, net, support)) };
         let whole = match (is_near || is_paid || is_small).then(|| self.leaf(&members, net, support)) {
-            Some(whole) if whole.short.is_none() || is_paid || self.is_noise(&whole) => return finish(whole),
+            Some(whole) if whole.short.is_none() || is_paid || self.is_noise(&whole, 1.0) => return finish(whole),
             whole => whole,
         };
         let halves = self.in_halves(members, support, cut, |_, members, support| self.grow(members, support));
-        whole.filter(|whole| self.demerit(&whole.errors) < self.demerit(&halves.errors())).map_or(halves, Grown::Leaf)
+        whole.filter(|whole| self.demerit(&whole.errors) < self.demerit(&halves.errors())).map_or(halves, explained)
     }
 
     /// Grows at the lowest price that keeps within so many parameters.

@@ -53,10 +53,10 @@ impl Grower<'_> {
         errors.iter().zip(self.goals).any(|(errors, goal)| errors.measure(self.norm) > *goal)
     }
 
-    /// Whether a patch's errors are what the noise alone would leave.
-    pub fn is_noise(&self, leaf: &Leaf) -> bool {
+    /// Whether a patch's errors are within so many times what the noise alone would leave.
+    pub fn is_noise(&self, leaf: &Leaf, leeway: f64) -> bool {
         let (rows, terms) = (leaf.rows as f64, (leaf.net.n_params() / self.goals.len()) as f64);
-        let allowance = 1.0 + (3.0 / rows).sqrt() + 0.7 * (terms / rows).max(0.02);
+        let allowance = leeway + (3.0 / rows).sqrt() + 0.7 * (terms / rows).max(0.02);
         leaf.errors
             .iter()
             .zip(&self.noise)

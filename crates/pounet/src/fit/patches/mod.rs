@@ -65,8 +65,7 @@ pub(super) fn fit(
                     .collect();
                 super::errors::errors_on(&scaled.rows(&picks), &fitted.body)
             };
-            let stride = if fitted.verdict.share > 10.0 { 16 } else { 1 };
-            let parts: Vec<Vec<Errors>> = (0..data.rows()).into_par_iter().step_by(stride << 14).map(part).collect();
+            let parts: Vec<Vec<Errors>> = (0..data.rows()).into_par_iter().step_by(1 << 14).map(part).collect();
             let errors: Vec<Errors> = (0..data.outputs())
                 .map(|output| parts.iter().map(|part| part[output]).fold(Errors::default(), Errors::pooled))
                 .collect();

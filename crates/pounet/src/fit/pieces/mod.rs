@@ -4,6 +4,7 @@
 //! highest price that meets the tolerance or, failing that, the one that validates best.
 
 mod attempt;
+mod condense;
 mod join;
 mod joint;
 mod local;
@@ -29,19 +30,32 @@ const CAUTIOUS_PRICE: f64 = 54.0;
 const PATIENCE: usize = 2;
 const MOST_PRICES: usize = 80;
 
-/// One side of the validation: its rows, the rows that judge it, and where it last cut them.
+/// One side of the validation: its rows, and the rows that judge it.
 struct Side {
     rows: Rows,
     judges: Option<Rows>,
-    starts: Vec<f64>,
 }
 
 pub(super) fn fit(table: &Table<'_>, plan: &Plan, listener: &Listener<'_>) -> Watched<Fitted> {
     let folds = Folds::new(plan, table);
-    let mut sides: Vec<Side> = (0..=folds.count)
-        .map(|fold| Side { rows: folds.training(table, fold), judges: folds.judges(table, fold), starts: Vec::new() })
+    let sides: Vec<Side> = (0..=folds.count)
+        .map(|fold| Side { rows: folds.training(table, fold), judges: folds.judges(table, fold) })
         .collect();
-    let all = &sides[folds.count].rows;
+    let (all, goal) = (&sides[folds.count].rows, Goal::new(plan, plan.aim(), table.n_groups()).errors);
+    for stride in condense::strides(plan, all.len()) {
+        let is_noisy = goal.iter().enumerate().any(|(output, goal)| noise(all, output) > *goal);
+        let rows = sides.iter().map(|side| condense::condensed(&side.rows, stride, is_noisy)).collect::<Vec<_>>();
+        let fitted = search(&sides, &rows.iter().collect::<Vec<_>>(), &folds, plan, listener)?;
+        if condense::suffices(plan, &fitted, all) {
+            return Ok(fitted);
+        }
+    }
+    search(&sides, &sides.iter().map(|side| &side.rows).collect::<Vec<_>>(), &folds, plan, listener)
+}
+
+/// Trains each side on the given rows.
+fn search(sides: &[Side], rows: &[&Rows], folds: &Folds, plan: &Plan, listener: &Listener<'_>) -> Watched<Fitted> {
+    let (all, mut starts) = (rows[folds.count], vec![Vec::new(); sides.len()]);
     let (count, goal) = (all.len() as f64, Goal::new(plan, plan.aim(), all.len()).errors);
     let noise: Vec<f64> = (0..goal.len()).map(|output| if plan.validate { noise(all, output) } else { 0.0 }).collect();
     // In these units, a price of one suits either a few pieces that share the tolerance, or the noise.
@@ -53,11 +67,11 @@ pub(super) fn fit(table: &Table<'_>, plan: &Plan, listener: &Listener<'_>) -> Wa
     let noisy = noise.iter().zip(&goal).any(|(noise, goal)| noise > goal);
 
     let mut try_price = |price: f64, go_on: GoOn<'_>| {
-        let attempt = |side: &mut Side| {
-            Attempt::new(plan, &side.rows, &units, price, &side.starts, go_on)
-                .inspect(|attempt| side.starts.clone_from(&attempt.starts))
+        // Each side starts from where it last cut.
+        let attempt = |(rows, starts): (&&Rows, &mut Vec<f64>)| {
+            Attempt::new(plan, rows, &units, price, starts, go_on).inspect(|attempt| starts.clone_from(&attempt.starts))
         };
-        let mut attempts = sides.par_iter_mut().map(attempt).collect::<Watched<Vec<_>>>()?;
+        let mut attempts = rows.par_iter().zip(&mut starts).map(attempt).collect::<Watched<Vec<_>>>()?;
         let judged =
             sides.iter().zip(&attempts).filter_map(|(side, attempt)| Some((side.judges.as_ref()?, &attempt.evaluator)));
         let verdict = Verdict::new(plan, judged, &attempts[folds.count].errors, attempts[folds.count].n_params);
