@@ -123,6 +123,8 @@ def test_progress_can_stop_a_fit(table):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_interrupts_a_fit():
     script = (
+        # A job in the background inherits a SIGINT that is ignored.
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "import numpy as np, pounet; x = np.random.default_rng(0).random((200_000, 3))\n"
         "pounet.fit(x, np.sin(90 * x.prod(axis=1)), progress=lambda _: print(flush=True))"
     )

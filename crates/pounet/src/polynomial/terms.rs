@@ -59,6 +59,11 @@ impl Terms {
 
     /// Every term up to a total degree whose exponents are within `caps`.
     pub fn total_degree(total: usize, caps: &[u8]) -> Self {
+        Self::total_degree_where(total, caps, |_| true)
+    }
+
+    /// Those of [`Terms::total_degree`] that pass a test, which their parents and their first inputs alone must pass too.
+    pub fn total_degree_where(total: usize, caps: &[u8], passes: impl Fn(&[u8]) -> bool) -> Self {
         let mut list: Vec<Term> = vec![Vec::new()];
         for &cap in caps {
             list = list
@@ -67,6 +72,7 @@ impl Terms {
                     let room = total - degree(start);
                     (0..=cap).take(room + 1).map(move |exponent| [start.as_slice(), &[exponent]].concat())
                 })
+                .filter(|term| passes(term))
                 .collect();
         }
         Self::from_closed(list)

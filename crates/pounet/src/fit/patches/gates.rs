@@ -2,8 +2,8 @@
 
 use super::grower::Grower;
 use super::grown::{Grown, Leaf};
-use super::leaf::caps;
 use super::members::spread;
+use super::rough::caps;
 use crate::fit::plan::Plan;
 use crate::fit::search::Search;
 use crate::net::{Evaluator, PatchNet};

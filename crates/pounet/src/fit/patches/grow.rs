@@ -2,7 +2,8 @@
 
 use super::grower::{FIRST_ROWS, Grower};
 use super::grown::{Grown, Leaf};
-use super::members::spread;
+use super::leaf::NOISY_ROWS;
+use super::rough::Look;
 use crate::limits::MAX_PATCH_DEPTH;
 use crate::partition::{Cut, Support};
 use crate::polynomial::{Polynomial, terms};
@@ -10,21 +11,22 @@ use crate::report::StopReason;
 
 /// Prices that are tried for a limit on the parameters.
 const PRICES: usize = 12;
+/// Rows for each term, beyond which averaging the noise further is not worth its time.
+const AVERAGED_ROWS: usize = 3000;
 
 impl Grower<'_> {
     pub fn grow(&self, members: Vec<u32>, support: &Support) -> Grown {
         let halted = (self.go_on)().err();
-        let rows = self.table.merged(&spread(&members, FIRST_ROWS * self.most_terms(support), self.seed).0);
-        let (net, variances) = self.rough_fit(&rows, support, 1e-2 * self.floor().powi(2));
+        let Look { net, variances, rows, thin } = self.first_look(&members, support);
         let (polynomial, terms) = (&net.polynomials[0], net.n_terms() as f64);
         let limits = self.goals.iter().zip(&self.noise).map(|(goal, noise)| (3.0 * goal).max(1.3 * noise));
         let is_near = variances.iter().zip(limits).all(|(variance, limit)| variance.sqrt() < limit);
         // Under a price, a box is cut while its highest degrees would still pay.
         let gain = variances.iter().sum::<f64>().min(highest_energy(polynomial, 2, |_| 1.0));
         let is_paid = gain * (members.len() as f64) < 0.2 * self.price * terms;
-        let may_cut = halted.is_none() && rows.len() > net.n_terms() && support.depth + 1 < MAX_PATCH_DEPTH;
-        let cut = may_cut.then(|| self.cut(polynomial, &members, support)).flatten();
-        let is_small = rows.len() < (FIRST_ROWS - 1) * net.n_terms() && self.price == 0.0;
+        let may_cut = halted.is_none() && rows > net.n_terms() && support.depth + 1 < MAX_PATCH_DEPTH;
+        let cut = may_cut.then(|| self.cut(polynomial, &thin, &members, support)).flatten();
+        let is_small = rows < (FIRST_ROWS - 1) * net.n_terms() && self.price == 0.0;
         let explained = |mut leaf: Leaf| {
             let otherwise = if self.is_noise(&leaf, 1.15) { StopReason::NoiseFloor } else { StopReason::TooFewRows };
             leaf.short = leaf.short.and(halted.or(is_paid.then_some(StopReason::MaxParams)).or(Some(otherwise)));
@@ -35,12 +37,32 @@ impl Grower<'_> {
             explained(leaf)
         };
         let Some(cut) = cut else { return finish(self.leaf(&members, net, support)) };
-        let whole = match (is_near || is_paid || is_small).then(|| self.leaf(&members, net, support)) {
-            Some(whole) if whole.short.is_none() || is_paid || self.is_noise(&whole, 1.0) => return finish(whole),
+        let whole = match (is_near || is_paid || is_small).then(|| self.leaf(&members, net.clone(), support)) {
+            Some(whole) if whole.short.is_none() || is_paid => return finish(whole),
+            Some(whole) if self.is_noise(&whole, 1.0) => {
+                if members.len() < 2 * NOISY_ROWS * net.n_terms() {
+                    return finish(whole);
+                }
+                let whole = self.leaf_from(AVERAGED_ROWS, &members, net, support);
+                if !self.hides_detail(&whole, &members, support, cut) {
+                    return finish(whole);
+                }
+                Some(whole)
+            }
             whole => whole,
         };
         let halves = self.in_halves(members, support, cut, |_, members, support| self.grow(members, support));
         whole.filter(|whole| self.demerit(&whole.errors) < self.demerit(&halves.errors())).map_or(halves, explained)
+    }
+
+    /// Whether so many rows show detail that is too faint to raise a patch's error above the noise.
+    fn hides_detail(&self, whole: &Leaf, members: &[u32], support: &Support, cut: Cut) -> bool {
+        let halves = self.in_halves(members.to_vec(), support, cut, |_, members, support| {
+            Grown::Leaf(self.leaf_from(AVERAGED_ROWS / 2, &members, self.first_look(&members, support).net, support))
+        });
+        // Choosing among twice the terms flatters the halves by about this much.
+        let chance = 0.5 * (self.most_terms(support) * self.goals.len()) as f64 / members.len() as f64;
+        self.demerit(&halves.errors()) + chance < self.demerit(&whole.errors)
     }
 
     /// Grows at the lowest price that keeps within so many parameters.
@@ -68,14 +90,20 @@ impl Grower<'_> {
     }
 
     /// Across the input in which the highest degrees are largest, for its length.
-    fn cut(&self, polynomial: &Polynomial, members: &[u32], support: &Support) -> Option<Cut> {
+    fn cut(&self, polynomial: &Polynomial, thin: &[bool], members: &[u32], support: &Support) -> Option<Cut> {
+        // Rows on a sheet lie closer together than its box suggests.
+        let flat = Support::new(
+            support.extent.iter().zip(thin).map(|(&range, &thin)| if thin { (0.0, 0.0) } else { range }).collect(),
+        );
         let need = |input: usize| {
             let energy = highest_energy(polynomial, 3, |term| f64::from(term[input]));
-            (energy + f64::MIN_POSITIVE) * (support.extent[input].1 - support.extent[input].0)
+            (energy + f64::MIN_POSITIVE) * (flat.extent[input].1 - flat.extent[input].0)
         };
         let mut inputs: Vec<usize> = (0..support.extent.len()).collect();
         inputs.sort_by(|&a, &b| need(b).total_cmp(&need(a)));
-        inputs.into_iter().find_map(|input| self.table.cut(members, members.len(), support, input))
+        inputs
+            .into_iter()
+            .find_map(|input| self.table.cut(members, members.len(), if thin[input] { support } else { &flat }, input))
     }
 }
 

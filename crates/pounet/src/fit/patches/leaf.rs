@@ -5,45 +5,29 @@ use std::sync::atomic::AtomicU64;
 use super::grower::{FIRST_ROWS, Grower};
 use super::grown::Leaf;
 use super::members::spread;
+use super::rough::problem;
 use crate::fit::errors::Errors;
 use crate::net::{Evaluator, Net, PatchNet};
-use crate::partition::{Metric, Rbf, Support};
-use crate::polynomial::{Polynomial, Terms};
+use crate::partition::{Rbf, Support};
 use crate::report::{Norm, StopReason};
 use crate::train::{Influence, Problem, Pruning, Rows, Solved, finished, prune, settle, solve};
 
-/// By the number of inputs that vary, a patch's total degree.
-const DEGREES: [usize; 7] = [0, 24, 14, 8, 6, 5, 4];
 /// Rows for each term in a solve through noise.
-const NOISY_ROWS: usize = 100;
+pub(super) const NOISY_ROWS: usize = 100;
 /// A row that decides its own fit more nearly than this has a residual of mere rounding, which shows nothing.
 const LEAST_INDEPENDENCE: f64 = 1e-6;
 /// Rows that are judged at once.
 const JUDGED: usize = 1 << 14;
 
 impl Grower<'_> {
-    /// The terms of a box that has rows enough.
-    pub fn most_terms(&self, support: &Support) -> usize {
-        let varying = support.extent.iter().filter(|(low, high)| low < high).count();
-        Terms::count_total_degree(DEGREES[varying], &vec![u8::MAX; varying])
-    }
-
-    /// A polynomial with all the terms that the rows allow, and the variance of each output about it.
-    pub fn rough_fit(&self, rows: &Rows, support: &Support, ridge: f64) -> (Net<Rbf>, Vec<f64>) {
-        let varies: Vec<bool> = support.extent.iter().map(|(low, high)| low < high).collect();
-        let (caps, highest) = (caps(rows), DEGREES[varies.iter().filter(|&&varies| varies).count()]);
-        let degree = (1..=highest).rfind(|&degree| Terms::count_total_degree(degree, &caps) <= 2 * rows.len());
-        let zero = Polynomial::zero(support.frame(), Terms::total_degree(degree.unwrap_or(0), &caps), rows.outputs());
-        let net = Net { partition: Rbf::single(Metric::Axis, &varies), polynomials: vec![zero] };
-        let Solved { net, loss, .. } = finished(solve(&problem(rows, ridge, &AtomicU64::new(0)), net));
-        let spare = rows.weights().sum::<f64>() * (1.0 - net.n_terms() as f64 / rows.len() as f64).max(0.01);
-        (net, loss.iter().map(|loss| loss.max(0.0) / spare).collect())
-    }
-
     /// The best polynomial with some of a net's terms, judged on all the rows of its box.
     pub fn leaf(&self, members: &[u32], net: Net<Rbf>, support: &Support) -> Leaf {
         let is_noisy = self.price > 0.0 || self.noise.iter().zip(self.goals).any(|(noise, goal)| *noise > 0.5 * goal);
-        let rows_each = if is_noisy { NOISY_ROWS } else { 2 * FIRST_ROWS };
+        self.leaf_from(if is_noisy { NOISY_ROWS } else { 2 * FIRST_ROWS }, members, net, support)
+    }
+
+    /// As [`Self::leaf`], trained on about so many rows for each term.
+    pub fn leaf_from(&self, rows_each: usize, members: &[u32], net: Net<Rbf>, support: &Support) -> Leaf {
         let (picks, positions) = spread(members, rows_each * net.n_terms(), self.seed);
         let (rows, work) = (self.table.merged(&picks), AtomicU64::new(0));
         let problem = problem(&rows, 1e-2 * self.floor().powi(2), &work);
@@ -127,6 +111,13 @@ impl Grower<'_> {
                 _ => break,
             }
         }
+        // Those steps are coarse, which costs little where the error is small, but much on a rough surface.
+        for step in [5.0, 2.2].into_iter().filter(|_| ridge > 1e-10).collect::<Vec<_>>() {
+            let trials = [ridge * step, ridge / step].into_iter().map(|ridge| (ridge, attempt(ridge).0));
+            if let Some(better) = trials.into_iter().find(|(_, next)| squares(&next.1) < squares(&best.1)) {
+                (ridge, best) = better;
+            }
+        }
         best
     }
 
@@ -157,29 +148,6 @@ impl Grower<'_> {
         let (errors, _) = self.left_out(&problem, &solved, support);
         (solved, errors)
     }
-}
-
-/// For each input, the highest degree. On a grid it is one less than the levels could take, so that the residuals
-/// show what lies between them.
-pub(super) fn caps(rows: &Rows) -> Vec<u8> {
-    let cap = |input: usize| {
-        let mut levels = Vec::new();
-        for u in (0..rows.len()).map(|row| rows.u(row, input)) {
-            if levels.len() > DEGREES[1] + 1 {
-                break;
-            } else if !levels.contains(&u) {
-                levels.push(u);
-            }
-        }
-        (levels.len() - 1 - usize::from(levels.len() > 2)) as u8
-    };
-    (0..rows.inputs()).map(cap).collect()
-}
-
-/// A patch takes a few milliseconds, and is not interrupted.
-fn problem<'a>(rows: &'a Rows, ridge: f64, work: &'a AtomicU64) -> Problem<'a> {
-    let (ridge, enough) = (vec![ridge; rows.outputs()], vec![1.0; rows.outputs()]);
-    Problem { rows, ridge, ceiling: 10.0, enough, precise: false, work, go_on: &|| Ok(()) }
 }
 
 fn shares<'a>(rows: &'a Rows, support: &'a Support) -> impl Iterator<Item = f64> + 'a {

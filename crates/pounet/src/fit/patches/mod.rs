@@ -7,6 +7,7 @@ mod grown;
 mod leaf;
 mod members;
 mod noise;
+mod rough;
 mod survey;
 mod tiling;
 

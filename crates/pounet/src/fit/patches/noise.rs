@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::grower::Grower;
 use super::members::spread;
+use super::rough::rough_fit;
 use crate::partition::Support;
 
 const PROBES: usize = 7;
@@ -19,9 +20,9 @@ impl Grower<'_> {
         let probe = |&anchor: &u32| {
             let (members, support) = self.around(anchor, ROWS * terms, members, support);
             let rows = self.table.rows(&spread(&members, 2 * ROWS * terms, self.seed).0);
-            let wide = self.rough_fit(&rows, &support, 1e-20).1.into_iter().map(f64::sqrt);
+            let wide = rough_fit(&rows, &support, 1e-20).variances.into_iter().map(f64::sqrt);
             let (members, support) = self.around(anchor, terms, &members, &support);
-            let net = self.rough_fit(&self.table.merged(&spread(&members, 2 * terms, self.seed).0), &support, 1.0).0;
+            let net = rough_fit(&self.table.merged(&spread(&members, 2 * terms, self.seed).0), &support, 1.0).net;
             wide.zip(self.leaf(&members, net, &support).errors).map(|(wide, near)| (wide, near.rms())).collect()
         };
         let probes: Vec<Vec<(f64, f64)>> = spread(members, PROBES, self.seed).0.par_iter().map(probe).collect();
