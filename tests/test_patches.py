@@ -113,6 +113,44 @@ def test_uneven_samples(sample, rng):
     assert error(model, fresh, waves(fresh)) < 1e-4
 
 
+def test_a_sheet_costs_little_more_than_a_plane(rng):
+    x = sheet(rng, 60_000)
+    sizes = [pounet.fit(own, waves(x), tol=1e-4, partition="patches").n_params for own in [x, x[:, :2]]]
+    assert sizes[0] < 3 * sizes[1]
+
+
+def test_every_row_helps_to_average_noise(rng):
+    x = rng.random((400_000, 2))
+    truth = np.sin(3 * x[:, 0]) * x[:, 1]
+    assert np.std(pounet.fit(x, truth + rng.normal(0, 0.1, len(x)))(x) - truth) < 3e-3
+
+
+def hills(x):
+    """A surface with detail at every scale."""
+    rng = np.random.default_rng(1)
+    rates = np.geomspace(3, 900, 200)[:, None] * rng.normal(size=(200, x.shape[1]))
+    return np.sin(x @ rates.T + 7 * rng.random(200)) @ np.linalg.norm(rates, axis=1) ** -1.2
+
+
+def test_a_rough_surface_is_as_good_as_with_a_thin_plate_spline(rng):
+    from scipy.interpolate import RBFInterpolator
+
+    x, fresh = rng.random((20_000, 2)), rng.random((10_000, 2))
+    model = pounet.fit(x, np.column_stack([hills(x), 9 - hills(x[:, ::-1])]))
+    ours = np.std(model(fresh)[:, 0] - hills(fresh))
+    assert ours < 1.05 * np.std(RBFInterpolator(x, hills(x), neighbors=30)(fresh) - hills(fresh))
+    assert model.report.outputs[0].abs_error == pytest.approx(ours, rel=0.2)
+
+
+def test_scan_lines_do_not_flatter_the_report(rng):
+    x, fresh = (
+        np.column_stack([rng.random(40_000), rng.integers(40, size=40_000) / 39]),
+        rng.random((9000, 2)),
+    )
+    model = pounet.fit(x, hills(x), partition="patches")
+    assert error(model, fresh, hills(fresh)) < 2 * model.report.error
+
+
 def test_too_few_rows_are_reported_honestly(rng):
     x, fresh = np.tile(rng.random((5000, 2)), (2, 1)), rng.random((50_000, 2))
     with pytest.warns(Warning):

@@ -21,9 +21,6 @@ const MOST_MISLED: usize = 5;
 /// Rounds that may be spent on making a converged net safe.
 const SPARE_ROUNDS: usize = 3;
 
-/// A search whose work is limited gets less of it while its error is so many times its tolerance.
-const HOPELESS: f64 = 3e3;
-
 /// A net with its measured errors.
 #[derive(Clone)]
 pub(super) struct Candidate {
@@ -75,9 +72,6 @@ impl<'a> Contest<'a> {
         {
             return Ok(Some(leader.obstacle()));
         }
-        if leader.work() > self.plan.max_work / if self.best.verdict.share > HOPELESS { 10 } else { 1 } {
-            return Ok(Some(StopReason::MaxParams));
-        }
         if all_finished {
             // The searches were too sure of themselves, so those that can go on must aim lower.
             let aim = 0.6 * leader.aim();
@@ -115,6 +109,10 @@ impl<'a> Contest<'a> {
     /// Frees the searches and their rows.
     pub fn into_best(self) -> Candidate {
         self.best
+    }
+
+    pub fn work(&self) -> u64 {
+        self.leader().work()
     }
 
     pub fn was_cheap(&self) -> bool {

@@ -38,8 +38,8 @@ pub(crate) struct Plan {
     pub scales: Vec<f64>,
     pub max_params: usize,
     pub max_unknowns: usize,
-    /// Multiplications after which a search ends.
-    pub max_work: u64,
+    /// Whether an unlucky search may start again.
+    pub may_repeat: bool,
 }
 
 impl Plan {
@@ -52,7 +52,7 @@ impl Plan {
         let varying = table.levels.iter().filter(|&&levels| levels > 1).count();
         let plan = Self {
             tolerance: tolerances(&table.outputs, options),
-            max_work: u64::MAX,
+            may_repeat: true,
             norm: options.norm,
             validate: options.validate,
             cells: options.cells,

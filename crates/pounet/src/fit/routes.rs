@@ -1,5 +1,6 @@
 //! From one table to one model: the route that the options choose, and what else is tried if it falls short.
 
+use std::cell::LazyCell;
 use std::time::Instant;
 
 use super::options::{FitOptions, Route};
@@ -7,10 +8,11 @@ use super::patches::{self, Tiling};
 use super::penalised::Penalised;
 use super::plan::Plan;
 use super::polish::polish;
+use super::rbf::GivesWay;
 use super::recipe::{self, Blueprint};
 use super::splines::SplinePlan;
 use super::table::{Scaling, Table};
-use super::verdict::{Fitted, Listener, Standing};
+use super::verdict::{Fitted, Listener, Standing, Verdict};
 use super::warp::{fit_warped, skewed_inputs};
 use super::{anchors, committee, pieces, rbf};
 use crate::data::Data;
@@ -23,6 +25,13 @@ use crate::train::Watch;
 
 /// The most by which a log scale may raise the log of a single net's error, and still be kept for a committee.
 const LOG_LEEWAY: f64 = 0.3;
+/// From so many rows on, a table that one net fits badly may be a rough surface, which suits patches. They are far
+/// larger, so they must leave at most this share of its error.
+const ROUGH_ROWS: usize = 1000;
+const WORTH_PATCHES: f64 = 0.7;
+/// They are tried early if, after so many multiplications, its error is still so many times the tolerance.
+const ROUGH_WORK: u64 = 10_000_000_000;
+const FAR: f64 = 100.0;
 
 /// Unless it is `careful`, no committee is tried.
 pub(super) fn fit(
@@ -45,14 +54,27 @@ pub(super) fn fit(
     if may_patch && data.rows() >= patches::LONG {
         return patches::fit(data, options, true, watch, started);
     }
+    let may_patch = may_patch && options.max_params.is_none();
+    let may_be_rough = may_patch && (2..=3).contains(&data.inputs()) && data.rows() >= ROUGH_ROWS && options.validate;
+    let patched = LazyCell::new(|| patches::fit(data, options, false, watch, started).ok());
+    let gives_way = |work: u64, verdict: &Verdict| {
+        // Patches with a parameter for each row have found detail everywhere, which one net will not catch up with.
+        let outdoes = |patched: &Model| {
+            let mut each = patched.report().outputs.iter().zip(&patched.outputs).zip(&verdict.errors);
+            patched.n_params() > data.rows()
+                && each.all(|((report, output), (rms, _))| report.abs_error < WORTH_PATCHES * rms * output.scale)
+        };
+        may_be_rough && work > ROUGH_WORK && verdict.share > FAR && patched.as_ref().is_some_and(outdoes)
+    };
     let scaling = |inputs: usize| {
         if matches!(route, Route::Pieces | Route::SplineNet) && inputs == 1 { Scaling::Exact } else { Scaling::Data }
     };
     let mut table = Table::new(data, options, if knowledge.warps() { Scaling::Data } else { scaling(data.inputs()) })?;
     let is_free = route == Route::Rbf && options.cells.or(options.degree).is_none() && data.gradients.is_none();
     let given = knowledge.log.clone().unwrap_or_default();
-    let (mut fitted, mut inputs) =
-        fit_warped(&table, options, &given, scaling, |table, options| by_route(table, route, options, watch))?;
+    let (mut fitted, mut inputs) = fit_warped(&table, options, &given, scaling, |table, options| {
+        by_route(table, route, options, watch, &gives_way)
+    })?;
     let is_open = |fitted: &Fitted| {
         is_free
             && fitted.verdict.standing == Standing::Short
@@ -62,8 +84,9 @@ pub(super) fn fit(
         (if knowledge.log.is_none() && is_open(&fitted) { skewed_inputs(&table, options) } else { Vec::new() }, given);
     let mut rival = None;
     if !skewed.is_empty() {
-        let logged =
-            fit_warped(&table, options, &skewed, scaling, |table, options| by_route(table, route, options, watch))?;
+        let logged = fit_warped(&table, options, &skewed, scaling, |table, options| {
+            by_route(table, route, options, watch, &gives_way)
+        })?;
         if logged.0.verdict.beats(&fitted.verdict, -LOG_LEEWAY) {
             let plain = (std::mem::replace(&mut fitted, logged.0), std::mem::replace(&mut inputs, logged.1));
             (log, rival) = (skewed, Some(plain));
@@ -88,15 +111,21 @@ pub(super) fn fit(
         let ranges: Vec<_> = table.outputs.iter().zip(knowledge.bounds.iter().cycle()).map(range).collect();
         fitted.body = Body::spline(SplineForm::Chain(spline.chain().clipped(&ranges)));
     }
-    let is_capped = may_patch
-        && options.max_params.is_none()
-        && fitted.reason == StopReason::MaxParams
-        && fitted.verdict.standing == Standing::Short;
+    let is_short = fitted.verdict.standing == Standing::Short
+        && !matches!(fitted.reason, StopReason::Stopped | StopReason::TimeLimit);
+    let patches_must_reach = match fitted.reason {
+        _ if !may_patch || !is_short => None,
+        StopReason::MaxParams => Some(1.0),
+        _ => may_be_rough.then_some(WORTH_PATCHES),
+    };
     table.inputs = inputs;
     let model = anchors::into_model(&table, fitted, table.origin(), options, started)?;
-    if is_capped {
-        let patched = patches::fit(data, options, false, watch, started)?;
-        return Ok(if patched.report().error < model.report().error { patched } else { model });
+    if let Some(patched) = patches_must_reach
+        .and_then(|share| patched.as_ref().filter(|patched| patched.report().error < share * model.report().error))
+    {
+        let mut patched = patched.clone();
+        patched.report.seconds = started.elapsed().as_secs_f64();
+        return Ok(patched);
     }
     // Along a face of the box, a tangent may fall where the model rises.
     let is_held = knowledge.is_monotone() && data.inputs() > 1 && options.outside == Outside::Linear;
@@ -116,7 +145,13 @@ fn unwrapped(mut fitted: Fitted, table: &Table<'_>) -> Fitted {
     fitted
 }
 
-fn by_route(table: &Table<'_>, route: Route, options: &FitOptions, watch: &Watch<'_>) -> Result<Fitted> {
+fn by_route(
+    table: &Table<'_>,
+    route: Route,
+    options: &FitOptions,
+    watch: &Watch<'_>,
+    gives_way: GivesWay<'_>,
+) -> Result<Fitted> {
     let mut plan = Plan::new(table, options)?;
     let listener = Listener::new(watch, &plan, &table.outputs, options);
     let fitted = match route {
@@ -139,7 +174,7 @@ fn by_route(table: &Table<'_>, route: Route, options: &FitOptions, watch: &Watch
         }
         Route::Rbf | Route::Pieces => {
             plan.allow_fixed_size(plan.gate_params())?;
-            rbf::fit(table, &plan, &listener)
+            rbf::fit(table, &plan, &listener, gives_way)
         }
     };
     fitted.map_err(|_| Error::Invalid("the fit was stopped before it had a model".into()))

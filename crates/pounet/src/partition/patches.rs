@@ -63,6 +63,11 @@ impl Support {
         })
     }
 
+    /// How many inputs have a range in it.
+    pub fn varying(&self) -> usize {
+        self.extent.iter().filter(|(low, high)| low < high).count()
+    }
+
     /// The coordinates in which it is the unit box.
     pub fn frame(&self) -> Frame {
         let each = |&(low, high): &(f64, f64)| (0.5 * (low + high), if low < high { 0.5 * (high - low) } else { 1.0 });

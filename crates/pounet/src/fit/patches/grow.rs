@@ -2,6 +2,7 @@
 
 use super::grower::{FIRST_ROWS, Grower};
 use super::grown::{Grown, Leaf};
+use super::kriging;
 use super::leaf::NOISY_ROWS;
 use super::rough::Look;
 use crate::limits::MAX_PATCH_DEPTH;
@@ -24,7 +25,9 @@ impl Grower<'_> {
         // Under a price, a box is cut while its highest degrees would still pay.
         let gain = variances.iter().sum::<f64>().min(highest_energy(polynomial, 2, |_| 1.0));
         let is_paid = gain * (members.len() as f64) < 0.2 * self.price * terms;
-        let may_cut = halted.is_none() && rows > net.n_terms() && support.depth + 1 < MAX_PATCH_DEPTH;
+        let awaits_kriging = self.suits_kriging && members.len() <= kriging::most_rows(support);
+        let may_cut =
+            halted.is_none() && !awaits_kriging && rows > net.n_terms() && support.depth + 1 < MAX_PATCH_DEPTH;
         let cut = may_cut.then(|| self.cut(polynomial, &thin, &members, support)).flatten();
         let is_small = rows < (FIRST_ROWS - 1) * net.n_terms() && self.price == 0.0;
         let explained = |mut leaf: Leaf| {
@@ -52,7 +55,9 @@ impl Grower<'_> {
             whole => whole,
         };
         let halves = self.in_halves(members, support, cut, |_, members, support| self.grow(members, support));
-        whole.filter(|whole| self.demerit(&whole.errors) < self.demerit(&halves.errors())).map_or(halves, explained)
+        let is_better =
+            |whole: &Leaf| !self.suits_kriging && self.demerit(&whole.errors) < self.demerit(&halves.errors());
+        whole.filter(is_better).map_or(halves, explained)
     }
 
     /// Whether so many rows show detail that is too faint to raise a patch's error above the noise.

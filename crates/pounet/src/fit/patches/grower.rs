@@ -21,6 +21,8 @@ pub(super) struct Grower<'a> {
     pub price: f64,
     /// For each output, its standard deviation.
     pub noise: Vec<f64>,
+    /// Whether a Gaussian process beats a polynomial nearly everywhere.
+    pub suits_kriging: bool,
     pub seed: u64,
     pub go_on: GoOn<'a>,
     /// Hears of the rows of each patch that is done.

@@ -111,13 +111,6 @@ impl Grower<'_> {
                 _ => break,
             }
         }
-        // Those steps are coarse, which costs little where the error is small, but much on a rough surface.
-        for step in [5.0, 2.2].into_iter().filter(|_| ridge > 1e-10).collect::<Vec<_>>() {
-            let trials = [ridge * step, ridge / step].into_iter().map(|ridge| (ridge, attempt(ridge).0));
-            if let Some(better) = trials.into_iter().find(|(_, next)| squares(&next.1) < squares(&best.1)) {
-                (ridge, best) = better;
-            }
-        }
         best
     }
 

@@ -77,8 +77,7 @@ impl Scaled<'_> {
             .filter(|&(other, (low, high))| other != input && low < high)
             .map(|(_, (low, high))| (high - low) / length)
             .product();
-        let varying = support.extent.iter().filter(|(low, high)| low < high).count().max(1);
-        let spacing = length * (others / rows as f64).powf(1.0 / varying as f64);
+        let spacing = length * (others / rows as f64).powf(1.0 / support.varying().max(1) as f64);
         // On a grid, the ramp must reach the next level, and each side keep several.
         let next = values.partition_point(|&u| u < at).clamp(1, values.len().max(2) - 1);
         let gap = values.get(next).map_or(0.0, |above| above - values[next - 1]);

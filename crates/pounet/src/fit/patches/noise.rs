@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::grower::Grower;
 use super::members::spread;
 use super::rough::rough_fit;
+use crate::fit::errors::Errors;
 use crate::partition::Support;
 
 const PROBES: usize = 7;
@@ -14,18 +15,26 @@ const ROWS: usize = 6;
 const ROUGH: f64 = 0.8;
 
 impl Grower<'_> {
-    /// For each output, the standard deviation of its noise.
-    pub fn measure_noise(&self, members: &[u32], support: &Support) -> Vec<f64> {
+    /// Sets the noise of each output, and whether the surface suits kriging.
+    pub fn measure_noise(&mut self, members: &[u32], support: &Support) {
         let terms = self.most_terms(support);
         let probe = |&anchor: &u32| {
             let (members, support) = self.around(anchor, ROWS * terms, members, support);
             let rows = self.table.rows(&spread(&members, 2 * ROWS * terms, self.seed).0);
-            let wide = rough_fit(&rows, &support, 1e-20).variances.into_iter().map(f64::sqrt);
+            let wide: Vec<f64> = rough_fit(&rows, &support, 1e-20).variances.into_iter().map(f64::sqrt).collect();
             let (members, support) = self.around(anchor, terms, &members, &support);
             let net = rough_fit(&self.table.merged(&spread(&members, 2 * terms, self.seed).0), &support, 1.0).net;
-            wide.zip(self.leaf(&members, net, &support).errors).map(|(wide, near)| (wide, near.rms())).collect()
+            let fitted = self.leaf(&members, net, &support).errors;
+            let is_short = wide.iter().zip(self.goals).any(|(wide, goal)| wide > goal);
+            let kriged = is_short.then(|| self.kriging_errors(&members, &support)).flatten();
+            let kriged = kriged.filter(|kriged| self.demerit(kriged) < self.demerit(&fitted));
+            (
+                wide.into_iter().zip(kriged.as_ref().unwrap_or(&fitted).iter().map(Errors::rms)).collect(),
+                kriged.is_some(),
+            )
         };
-        let probes: Vec<Vec<(f64, f64)>> = spread(members, PROBES, self.seed).0.par_iter().map(probe).collect();
+        let (probes, are_kriged): (Vec<Vec<(f64, f64)>>, Vec<bool>) =
+            spread(members, PROBES, self.seed).0.par_iter().map(probe).unzip();
         let of_output = |output: usize| {
             let sorted = |level: fn((f64, f64)) -> f64| {
                 let mut levels: Vec<f64> = probes.iter().map(|probe| level(probe[output])).collect();
@@ -41,7 +50,8 @@ impl Grower<'_> {
                 () => low,
             }
         };
-        (0..self.goals.len()).map(of_output).collect()
+        self.noise = (0..self.goals.len()).map(of_output).collect();
+        self.suits_kriging = are_kriged.iter().filter(|&&is_kriged| !is_kriged).count() <= 1;
     }
 
     /// A box about one row that holds between one and two times so many rows.

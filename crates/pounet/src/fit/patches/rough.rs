@@ -28,7 +28,7 @@ pub(super) struct Look {
 impl Grower<'_> {
     /// The terms of a box that has rows enough.
     pub fn most_terms(&self, support: &Support) -> usize {
-        let varying = support.extent.iter().filter(|(low, high)| low < high).count();
+        let varying = support.varying();
         Terms::count_total_degree(DEGREES[varying], &vec![u8::MAX; varying])
     }
 

@@ -192,7 +192,7 @@ impl Tiling {
         }
     }
 
-    /// With the whole table's `plan`, patches that fall short may get gates.
+    /// With the whole table's `plan`, patches that fall short may be kriged, or get gates.
     pub(crate) fn grow(&self, tile: usize, data: &Data<'_>, plan: Option<&Plan>, watch: &Watch<'_>) -> Result<Grown> {
         require!(data.rows() <= MAX_TILE_ROWS, "a tile may have at most {MAX_TILE_ROWS} rows");
         let members = || {
@@ -225,20 +225,26 @@ impl Tiling {
             validate: options.validate,
             price: 0.0,
             noise: vec![0.0; goals.len()],
+            suits_kriging: false,
             seed: options.seed,
             go_on: &|| watch.check(),
             done: &done,
         };
         if options.validate {
-            grower.noise = grower.measure_noise(&members(), support);
+            grower.measure_noise(&members(), support);
         }
+        let may_krige = options.validate && options.max_params.is_none() && plan.is_some();
+        grower.suits_kriging &= may_krige;
         let grown = match options.max_params {
             // Each tile gets the same share of the parameters.
             Some(most) => grower.grow_within((most / self.tiles()).saturating_sub(2) as f64, &members(), support),
             None => grower.grow(members(), support),
         };
         Ok(match plan {
-            Some(plan) if grown.shortfall().is_some() => grower.with_gates(&grown, members(), support, plan),
+            Some(plan) if grown.shortfall().is_some() => {
+                let grown = if may_krige { grower.with_kriging(&grown, members(), support) } else { grown };
+                grower.with_gates(&grown, members(), support, plan)
+            }
             _ => grown,
         })
     }
