@@ -57,7 +57,7 @@ def scale(threads: int) -> None:
         other, seconds = timed(partial(peer, x, function(x)))
         # A triangulation walks from each point to the next, so the peers get theirs in order.
         ordered = fresh[:20_000][np.lexsort(np.floor(100 * fresh[:20_000].T))]
-        values, each = timed(partial(other, ordered))
+        values, each = timed(partial(other, ordered), 2)
         error = relative_error(values, function(ordered))
         print_row([name, type(other).__name__, error, "", f"{seconds:.2f}", f"{5e4 * each:.0f}"])
 
