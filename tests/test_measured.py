@@ -56,6 +56,13 @@ def test_intervals_follow_noise_that_varies(inputs, rng, tmp_path):
         assert np.mean(((low < y) & (y < high))[part]) == pytest.approx(0.9, abs=0.05)
 
 
+def test_std_widens_in_a_round_hole(rng):
+    x = rng.random((6000, 2))
+    radius, y = np.linalg.norm(x - 0.5, axis=1), np.sin(9 * x[:, 0] * x[:, 1]) + rng.normal(0, 0.01, len(x))
+    std = pounet.fit(x[radius > 0.3], y[radius > 0.3]).std(x)
+    assert np.median(std[radius < 0.15]) > 10 * np.quantile(std[radius > 0.3], 0.9)
+
+
 def test_a_rough_table_gets_a_committee_on_log_scales(rng, tmp_path):
     x = np.column_stack([np.exp(rng.uniform(0, 7, 5000)), rng.random((5000, 2))])
     truth = np.abs(np.sin(np.log(x[:, 0]) + 4 * x[:, 1])) + np.floor(3 * x[:, 2]) * x[:, 1]

@@ -113,6 +113,13 @@ def test_uneven_samples(sample, rng):
     assert error(model, fresh, waves(fresh)) < 1e-4
 
 
+def test_a_hole_holds_no_huge_values(rng):
+    x, fresh = ring(rng, 300_000), rng.random((50_000, 2))
+    model = pounet.fit(x, np.sin(150 * x.prod(axis=1)), tol=1e-5)
+    assert model.report.converged
+    assert np.quantile(abs(model(fresh)), 0.999) < 10
+
+
 def test_a_sheet_costs_little_more_than_a_plane(rng):
     x = sheet(rng, 60_000)
     sizes = [pounet.fit(own, waves(x), tol=1e-4, partition="patches").n_params for own in [x, x[:, :2]]]

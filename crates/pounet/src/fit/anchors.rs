@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use super::cover::{anchor, leaves};
 use super::options::FitOptions;
 use super::table::{Origin, Table};
 use super::verdict::{Fitted, Standing};
@@ -12,10 +13,6 @@ use crate::train::{Row, Rows};
 /// Rows that are looked at, and those whose slopes are.
 const SAMPLE: usize = 8192;
 const SLOPES: usize = 192;
-const MOST_ANCHORS: usize = 48;
-const FEWEST_ROWS: usize = 24;
-/// A gap in one input is real if it is this many times the mean spacing, beyond what chance gives.
-const GAP: f64 = 4.0;
 /// The step over which slopes are taken, in the net's coordinates.
 const STEP: f64 = 0.02;
 
@@ -62,56 +59,6 @@ fn uncertainty(table: &Table<'_>, fitted: &Fitted) -> (Uncertainty, Vec<f64>) {
         noise.push(variance.sqrt());
     }
     (Uncertainty { anchors, rates: rates(table, &rows, fitted), shares }, noise)
-}
-
-/// Cuts the rows at real gaps, and then in halves.
-fn leaves(rows: &Rows) -> Vec<Vec<usize>> {
-    let cut = |leaf: &Vec<usize>| {
-        let along = |input: usize| {
-            let mut values: Vec<f64> =
-                leaf.iter().step_by(leaf.len().div_ceil(512)).map(|&row| rows.u(row, input)).collect();
-            values.sort_unstable_by(f64::total_cmp);
-            let (extent, middle) = (values[values.len() - 1] - values[0], values[values.len() / 2]);
-            values.dedup();
-            let (gap, at) = values
-                .windows(2)
-                .map(|pair| (pair[1] - pair[0], pair[1]))
-                .fold((0.0, 0.0), |a, b| if b.0 > a.0 { b } else { a });
-            let is_real = gap > (GAP + (values.len() as f64).ln()) * extent / values.len() as f64;
-            let halves = leaf.len() >= 2 * FEWEST_ROWS && extent > 0.0;
-            let middle = if middle > values[0] { middle } else { values.get(1).copied().unwrap_or(middle) };
-            if is_real {
-                Some((1e9 * gap, input, at))
-            } else {
-                halves.then_some((leaf.len() as f64 * (1.0 + 0.1 * extent), input, middle))
-            }
-        };
-        (0..rows.inputs()).filter_map(along).max_by(|a, b| a.0.total_cmp(&b.0))
-    };
-    let all: Vec<usize> = (0..rows.len()).collect();
-    let mut leaves = vec![(cut(&all), all)];
-    while leaves.len() < MOST_ANCHORS {
-        let cuts = leaves.iter().enumerate().filter_map(|(index, (cut, _))| Some((index, (*cut)?)));
-        let Some((index, (_, input, at))) = cuts.max_by(|a, b| a.1.0.total_cmp(&b.1.0)) else { break };
-        let (lower, upper): (Vec<usize>, Vec<usize>) =
-            leaves.swap_remove(index).1.iter().partition(|&&row| rows.u(row, input) < at);
-        leaves.extend([lower, upper].map(|leaf| (cut(&leaf), leaf)));
-    }
-    leaves.into_iter().map(|(_, leaf)| leaf).collect()
-}
-
-/// The box around a leaf, widened by a few of the gaps between its rows.
-fn anchor(rows: &Rows, leaf: &[usize]) -> Anchor {
-    let range = |input: usize| {
-        let (low, high) = leaf
-            .iter()
-            .map(|&row| rows.u(row, input))
-            .fold((f64::MAX, f64::MIN), |(low, high), u| (u.min(low), u.max(high)));
-        let margin = (6.0 * rows.inputs() as f64 / leaf.len() as f64).min(0.25);
-        (0.5 * (low + high) as f32, ((0.5 + margin) * (high - low) + 1e-6 * high.abs()) as f32)
-    };
-    let (center, radius) = (0..rows.inputs()).map(range).unzip();
-    Anchor { center, radius, variances: Vec::new() }
 }
 
 /// Each leaf's mean square over that of all rows, drawn toward one by as much as chance can explain.

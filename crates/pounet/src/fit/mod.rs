@@ -5,6 +5,7 @@ mod bump;
 mod committee;
 mod contest;
 mod corners;
+mod cover;
 mod enrich;
 mod errors;
 mod estimate;

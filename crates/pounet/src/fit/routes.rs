@@ -29,8 +29,8 @@ const LOG_LEEWAY: f64 = 0.3;
 /// larger, so they must leave at most this share of its error.
 const ROUGH_ROWS: usize = 1000;
 const WORTH_PATCHES: f64 = 0.7;
-/// They are tried early if, after so many multiplications, its error is still so many times the tolerance.
-const ROUGH_WORK: u64 = 10_000_000_000;
+/// They are tried early after so many multiplications: the fewer, if its error is still `FAR` times the tolerance.
+const ROUGH_WORK: [u64; 2] = [10_000_000_000, 40_000_000_000];
 const FAR: f64 = 100.0;
 
 /// Unless it is `careful`, no committee is tried.
@@ -64,7 +64,7 @@ pub(super) fn fit(
             patched.n_params() > data.rows()
                 && each.all(|((report, output), (rms, _))| report.abs_error < WORTH_PATCHES * rms * output.scale)
         };
-        may_be_rough && work > ROUGH_WORK && verdict.share > FAR && patched.as_ref().is_some_and(outdoes)
+        may_be_rough && work > ROUGH_WORK[usize::from(verdict.share < FAR)] && patched.as_ref().is_some_and(outdoes)
     };
     let scaling = |inputs: usize| {
         if matches!(route, Route::Pieces | Route::SplineNet) && inputs == 1 { Scaling::Exact } else { Scaling::Data }

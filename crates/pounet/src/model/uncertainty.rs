@@ -4,8 +4,14 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Model;
+use super::solids::Small;
 use crate::error::{Result, require};
 use crate::threads;
+
+/// The share of a model's bend in a gap that counts as error.
+const DOUBT_OF_BENDS: f64 = 0.7;
+/// As a share of the way into a gap.
+const TANGENT_STEP: f64 = 0.01;
 
 /// A box around some of the training rows, in the net's coordinates.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,9 +46,11 @@ impl Uncertainty {
             && self.rates.iter().all(|rates| sound(rates, inputs))
     }
 
-    /// One output's variance over the mean, and how far it may stray for lack of rows nearby, in units of its spread.
-    fn at(&self, u: &[f64], output: usize) -> (f64, f64) {
-        let (mut total, mut variance, mut nearest) = (f64::MIN_POSITIVE, f64::MIN_POSITIVE, f64::MAX);
+    /// One output's variance over the mean, how far it may stray for lack of rows nearby, in units of its spread, and
+    /// the nearest box.
+    fn at(&self, u: &[f64], output: usize) -> (f64, f64, &Anchor) {
+        let (mut total, mut variance, mut nearest) =
+            (f64::MIN_POSITIVE, f64::MIN_POSITIVE, (f64::MAX, &self.anchors[0]));
         for anchor in &self.anchors {
             let (mut within, mut beyond) = (0.0, 0.0);
             for (((u, &center), &radius), &rate) in
@@ -53,11 +61,11 @@ impl Uncertainty {
                 beyond += (f64::from(rate) * (distance - radius).max(0.0)).powi(2);
             }
             let weight = (1.0 + within).powi(-4);
-            (total, variance, nearest) =
-                (total + weight, variance + weight * f64::from(anchor.variances[output]), nearest.min(beyond));
+            (total, variance) = (total + weight, variance + weight * f64::from(anchor.variances[output]));
+            nearest = if beyond < nearest.0 { (beyond, anchor) } else { nearest };
         }
         // As Taylor's remainder near the rows, and in proportion to the distance far from them.
-        (variance / total, 0.5 * nearest / (1.0 + nearest.sqrt()))
+        (variance / total, 0.5 * nearest.0 / (1.0 + nearest.0.sqrt()), nearest.1)
     }
 }
 
@@ -79,6 +87,23 @@ impl Model {
             (output.clamp(value - quantile.0 * spread), output.clamp(value + quantile.0 * spread))
         };
         Ok(values.iter().zip(spreads).zip(self.outputs.iter().cycle()).map(ends).unzip())
+    }
+
+    /// How far an output has left its tangent at the nearest point of a box. No row vouches for that.
+    fn bend(&self, u: &[f64], anchor: &Anchor, output: usize) -> f64 {
+        let at = |share: f64| {
+            let each = self.inputs.iter().zip(u).zip(anchor.center.iter().zip(&anchor.radius));
+            let point = each.map(|((input, &u), (&center, &radius))| {
+                let u = input.scaled(input.unscaled(u));
+                let edge = u.clamp(f64::from(center - radius), f64::from(center + radius));
+                input.scaled(input.unscaled(edge + share * (u - edge)))
+            });
+            let mut values = Small::from_elem(0.0, self.n_outputs());
+            self.body.point(crate::Quantity::Value, point, &mut values);
+            values[output]
+        };
+        let edge = at(0.0);
+        (at(1.0) - edge - (at(TANGENT_STEP) - edge) / TANGENT_STEP).abs()
     }
 
     fn spreads(&self, x: &[f64], with_noise: bool, threads: Option<usize>) -> Result<(Vec<f64>, Vec<f64>)> {
@@ -103,13 +128,17 @@ impl Model {
         };
         let (uncertainty, mut spreads) = (self.uncertainty.clone().unwrap_or_else(whole), values.clone());
         let of_row = |(point, spreads): (&[f64], &mut [f64])| {
-            let u: super::solids::Small<f64> =
-                self.inputs.iter().zip(point).map(|(input, &x)| input.unbounded(x)).collect();
+            let u: Small<f64> = self.inputs.iter().zip(point).map(|(input, &x)| input.unbounded(x)).collect();
             for (index, ((spread, output), report)) in
                 spreads.iter_mut().zip(&self.outputs).zip(&self.report.outputs).enumerate()
             {
-                let ((variance, astray), share) =
+                let ((variance, astray, anchor), share) =
                     (uncertainty.at(&u, index), if with_noise { 1.0 } else { f64::from(uncertainty.shares[index]) });
+                let astray = if astray > 0.0 && !output.relative {
+                    astray.max(DOUBT_OF_BENDS * self.bend(&u, anchor, index))
+                } else {
+                    astray
+                };
                 let unit = if output.relative { spread.abs() } else { output.scale + 0.0 * *spread };
                 *spread = unit * ((share * variance).sqrt() * report.abs_error / output.scale).hypot(astray);
             }

@@ -63,6 +63,10 @@ impl Support {
         })
     }
 
+    pub fn may_deepen(&self) -> bool {
+        self.depth + 1 < MAX_PATCH_DEPTH
+    }
+
     /// How many inputs have a range in it.
     pub fn varying(&self) -> usize {
         self.extent.iter().filter(|(low, high)| low < high).count()

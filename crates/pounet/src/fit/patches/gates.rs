@@ -4,6 +4,7 @@ use super::grower::Grower;
 use super::grown::{Grown, Leaf};
 use super::members::spread;
 use super::rough::caps;
+use super::wild::is_wild;
 use crate::fit::plan::Plan;
 use crate::fit::search::Search;
 use crate::net::{Evaluator, PatchNet};
@@ -86,6 +87,7 @@ impl Grower<'_> {
         let each = on_all.into_iter().zip(self.weighed(&misses, &rows, support)).zip(fresh);
         let errors: Vec<_> = each.map(|((all, own), fresh)| all.no_better_than(own).no_better_than(fresh)).collect();
         let short = self.is_short(&errors).then_some(StopReason::TooFewRows);
-        Ok(Leaf { net: PatchNet::of(net), errors, rows: members.len(), short })
+        let is_wild = is_wild(&net, &rows, support);
+        Ok(Leaf { net: PatchNet::of(net), errors, rows: members.len(), short, is_wild })
     }
 }

@@ -5,7 +5,6 @@ use super::grown::{Grown, Leaf};
 use super::kriging;
 use super::leaf::NOISY_ROWS;
 use super::rough::Look;
-use crate::limits::MAX_PATCH_DEPTH;
 use crate::partition::{Cut, Support};
 use crate::polynomial::{Polynomial, terms};
 use crate::report::StopReason;
@@ -26,8 +25,7 @@ impl Grower<'_> {
         let gain = variances.iter().sum::<f64>().min(highest_energy(polynomial, 2, |_| 1.0));
         let is_paid = gain * (members.len() as f64) < 0.2 * self.price * terms;
         let awaits_kriging = self.suits_kriging && members.len() <= kriging::most_rows(support);
-        let may_cut =
-            halted.is_none() && !awaits_kriging && rows > net.n_terms() && support.depth + 1 < MAX_PATCH_DEPTH;
+        let may_cut = halted.is_none() && !awaits_kriging && rows > net.n_terms() && support.may_deepen();
         let cut = may_cut.then(|| self.cut(polynomial, &thin, &members, support)).flatten();
         let is_small = rows < (FIRST_ROWS - 1) * net.n_terms() && self.price == 0.0;
         let explained = |mut leaf: Leaf| {

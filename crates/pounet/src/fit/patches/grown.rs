@@ -15,6 +15,8 @@ pub(crate) struct Leaf {
     pub rows: usize,
     /// Why it missed its goal, if it did.
     pub short: Option<StopReason>,
+    /// Whether it grows far beyond its rows somewhere in its box.
+    pub is_wild: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

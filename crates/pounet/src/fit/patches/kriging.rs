@@ -74,6 +74,6 @@ impl Grower<'_> {
         }
         let errors = judged(&misses);
         let short = self.is_short(&errors).then_some(StopReason::TooFewRows);
-        (self.demerit(&errors) < rival).then_some(Leaf { net, errors, rows: members.len(), short })
+        (self.demerit(&errors) < rival).then_some(Leaf { net, errors, rows: members.len(), short, is_wild: false })
     }
 }

@@ -6,6 +6,7 @@ use super::grower::{FIRST_ROWS, Grower};
 use super::grown::Leaf;
 use super::members::spread;
 use super::rough::problem;
+use super::wild::is_wild;
 use crate::fit::errors::Errors;
 use crate::net::{Evaluator, Net, PatchNet};
 use crate::partition::{Rbf, Support};
@@ -47,7 +48,8 @@ impl Grower<'_> {
             }
         }
         let short = self.is_short(&errors).then_some(StopReason::TooFewRows);
-        Leaf { net: PatchNet::of(solved.net), errors, rows: members.len(), short }
+        let is_wild = is_wild(&solved.net, &rows, support);
+        Leaf { net: PatchNet::of(solved.net), errors, rows: members.len(), short, is_wild }
     }
 
     /// Each output's errors on some rows, weighted as the patch is.

@@ -4,6 +4,7 @@ mod gates;
 mod grow;
 mod grower;
 mod grown;
+mod holes;
 mod kriging;
 mod leaf;
 mod members;
@@ -12,6 +13,7 @@ mod process;
 mod rough;
 mod survey;
 mod tiling;
+mod wild;
 
 use std::time::Instant;
 

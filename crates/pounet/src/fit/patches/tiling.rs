@@ -192,7 +192,7 @@ impl Tiling {
         }
     }
 
-    /// With the whole table's `plan`, patches that fall short may be kriged, or get gates.
+    /// With the whole table's `plan`, patches that fall short may be kriged or get gates, and wild ones are tamed.
     pub(crate) fn grow(&self, tile: usize, data: &Data<'_>, plan: Option<&Plan>, watch: &Watch<'_>) -> Result<Grown> {
         require!(data.rows() <= MAX_TILE_ROWS, "a tile may have at most {MAX_TILE_ROWS} rows");
         let members = || {
@@ -240,13 +240,15 @@ impl Tiling {
             Some(most) => grower.grow_within((most / self.tiles()).saturating_sub(2) as f64, &members(), support),
             None => grower.grow(members(), support),
         };
-        Ok(match plan {
+        let grown = match plan {
             Some(plan) if grown.shortfall().is_some() => {
                 let grown = if may_krige { grower.with_kriging(&grown, members(), support) } else { grown };
                 grower.with_gates(&grown, members(), support, plan)
             }
             _ => grown,
-        })
+        };
+        let may_tame = plan.is_some() && options.max_params.is_none() && grown.leaves().any(|leaf| leaf.is_wild);
+        Ok(if may_tame { grower.tamed(&grown, members(), support) } else { grown })
     }
 
     /// Calls `visit` with the sample, in the whole table's units.
