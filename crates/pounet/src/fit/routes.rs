@@ -1,10 +1,9 @@
 //! From one table to one model: the route that the options choose, and what else is tried if it falls short.
 
-use std::cell::LazyCell;
 use std::time::Instant;
 
 use super::options::{FitOptions, Route};
-use super::patches::{self, Tiling};
+use super::patches::{self, Rival, Tiling};
 use super::penalised::Penalised;
 use super::plan::Plan;
 use super::polish::polish;
@@ -25,13 +24,6 @@ use crate::train::Watch;
 
 /// The most by which a log scale may raise the log of a single net's error, and still be kept for a committee.
 const LOG_LEEWAY: f64 = 0.3;
-/// From so many rows on, a table that one net fits badly may be a rough surface, which suits patches. They are far
-/// larger, so they must leave at most this share of its error.
-const ROUGH_ROWS: usize = 1000;
-const WORTH_PATCHES: f64 = 0.7;
-/// They are tried early after so many multiplications: the fewer, if its error is still `FAR` times the tolerance.
-const ROUGH_WORK: [u64; 2] = [10_000_000_000, 40_000_000_000];
-const FAR: f64 = 100.0;
 
 /// Unless it is `careful`, no committee is tried.
 pub(super) fn fit(
@@ -54,18 +46,9 @@ pub(super) fn fit(
     if may_patch && data.rows() >= patches::LONG {
         return patches::fit(data, options, true, watch, started);
     }
-    let may_patch = may_patch && options.max_params.is_none();
-    let may_be_rough = may_patch && (2..=3).contains(&data.inputs()) && data.rows() >= ROUGH_ROWS && options.validate;
-    let patched = LazyCell::new(|| patches::fit(data, options, false, watch, started).ok());
-    let gives_way = |work: u64, verdict: &Verdict| {
-        // Patches with a parameter for each row have found detail everywhere, which one net will not catch up with.
-        let outdoes = |patched: &Model| {
-            let mut each = patched.report().outputs.iter().zip(&patched.outputs).zip(&verdict.errors);
-            patched.n_params() > data.rows()
-                && each.all(|((report, output), (rms, _))| report.abs_error < WORTH_PATCHES * rms * output.scale)
-        };
-        may_be_rough && work > ROUGH_WORK[usize::from(verdict.share < FAR)] && patched.as_ref().is_some_and(outdoes)
-    };
+    let patches = (may_patch && options.max_params.is_none()).then(|| Rival::new(data, options, watch, started));
+    let gives_way =
+        |work: u64, verdict: &Verdict| patches.as_ref().is_some_and(|patches| patches.outruns(work, verdict));
     let scaling = |inputs: usize| {
         if matches!(route, Route::Pieces | Route::SplineNet) && inputs == 1 { Scaling::Exact } else { Scaling::Data }
     };
@@ -82,14 +65,14 @@ pub(super) fn fit(
     };
     let (skewed, mut log) =
         (if knowledge.log.is_none() && is_open(&fitted) { skewed_inputs(&table, options) } else { Vec::new() }, given);
-    let mut rival = None;
+    let mut unlogged = None;
     if !skewed.is_empty() {
         let logged = fit_warped(&table, options, &skewed, scaling, |table, options| {
             by_route(table, route, options, watch, &gives_way)
         })?;
         if logged.0.verdict.beats(&fitted.verdict, -LOG_LEEWAY) {
             let plain = (std::mem::replace(&mut fitted, logged.0), std::mem::replace(&mut inputs, logged.1));
-            (log, rival) = (skewed, Some(plain));
+            (log, unlogged) = (skewed, Some(plain));
         }
     }
     if careful && is_open(&fitted) {
@@ -99,8 +82,8 @@ pub(super) fn fit(
         })?;
     }
     let log_error = |fitted: &Fitted| fitted.verdict.errors.iter().map(|errors| errors.0.ln()).sum::<f64>();
-    if let Some(plain) =
-        rival.filter(|(plain, _)| fitted.verdict.standing == Standing::Short && log_error(plain) < log_error(&fitted))
+    if let Some(plain) = unlogged
+        .filter(|(plain, _)| fitted.verdict.standing == Standing::Short && log_error(plain) < log_error(&fitted))
     {
         (fitted, inputs) = plain;
     }
@@ -111,21 +94,10 @@ pub(super) fn fit(
         let ranges: Vec<_> = table.outputs.iter().zip(knowledge.bounds.iter().cycle()).map(range).collect();
         fitted.body = Body::spline(SplineForm::Chain(spline.chain().clipped(&ranges)));
     }
-    let is_short = fitted.verdict.standing == Standing::Short
-        && !matches!(fitted.reason, StopReason::Stopped | StopReason::TimeLimit);
-    let patches_must_reach = match fitted.reason {
-        _ if !may_patch || !is_short => None,
-        StopReason::MaxParams => Some(1.0),
-        _ => may_be_rough.then_some(WORTH_PATCHES),
-    };
     table.inputs = inputs;
     let model = anchors::into_model(&table, fitted, table.origin(), options, started)?;
-    if let Some(patched) = patches_must_reach
-        .and_then(|share| patched.as_ref().filter(|patched| patched.report().error < share * model.report().error))
-    {
-        let mut patched = patched.clone();
-        patched.report.seconds = started.elapsed().as_secs_f64();
-        return Ok(patched);
+    if let Some(patches) = &patches {
+        return Ok(patches.or(model));
     }
     // Along a face of the box, a tangent may fall where the model rises.
     let is_held = knowledge.is_monotone() && data.inputs() > 1 && options.outside == Outside::Linear;

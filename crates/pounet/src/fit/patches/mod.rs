@@ -10,6 +10,7 @@ mod leaf;
 mod members;
 mod noise;
 mod process;
+mod rival;
 mod rough;
 mod survey;
 mod tiling;
@@ -28,6 +29,7 @@ use crate::error::Result;
 use crate::model::Model;
 use crate::report::StopReason;
 use crate::train::Watch;
+pub(super) use rival::Rival;
 pub use survey::Survey;
 pub use tiling::{Tile, Tiling};
 
