@@ -132,7 +132,7 @@ def test_the_error_rule_raises_in_python_and_gives_nan_in_c(tmp_path):
     model.with_outside("error").export(tmp_path / "m.py")
     with pytest.raises(ValueError, match="outside the domain"):
         runpy.run_path(tmp_path / "m.py")["m"]([0, 2])
-        assert np.isnan(exported(model.with_outside("error"), tmp_path, "c")[0](np.array([[0.0, 2]]))).all()
+    assert np.isnan(exported(model.with_outside("error"), tmp_path, "c")[0](np.array([[0.0, 2]]))).all()
 
 
 def test_python_takes_the_shapes_that_the_model_does(tmp_path):

@@ -43,7 +43,10 @@ impl<'a> Spill<'a> {
     pub fn survey(&mut self, rows: &Columns, drop_missing: bool) -> pounet::Result<()> {
         if !rows[0].is_empty() {
             let survey = Survey::of(&(self.describe)(rows)?, drop_missing)?;
-            self.survey = Some(self.survey.take().map_or(Ok(survey.clone()), |earlier| earlier.merge(&survey))?);
+            self.survey = Some(match self.survey.take() {
+                Some(earlier) => earlier.merge(&survey)?,
+                None => survey,
+            });
         }
         Ok(())
     }

@@ -16,9 +16,9 @@ use crate::train::{Row, Rows};
 
 /// Sample gaps in the margin. A fresh point from the same source lies beyond it about e⁻¹⁰ times as
 /// often as it lies beyond the data.
-const MARGIN_GAPS: f64 = 10.0;
+pub(super) const MARGIN_GAPS: f64 = 10.0;
 /// The largest margin, as a share of the range.
-const WIDEST_MARGIN: f64 = 0.1;
+pub(super) const WIDEST_MARGIN: f64 = 0.1;
 
 /// How inputs become the net's coordinates.
 #[derive(Clone, Copy, PartialEq)]

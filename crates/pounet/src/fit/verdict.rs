@@ -130,7 +130,6 @@ impl<'a> Listener<'a> {
 }
 
 /// The end of a fit.
-#[derive(Clone)]
 pub(crate) struct Fitted {
     pub body: Body,
     pub verdict: Verdict,

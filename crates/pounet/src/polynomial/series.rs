@@ -119,6 +119,12 @@ pub(crate) fn nodes(order: usize) -> Vec<f64> {
     (0..order).map(|node| (std::f64::consts::PI * (node as f64 + 0.5) / order as f64).cos()).collect()
 }
 
+/// The matrix that takes values at [`nodes`] to the series through them.
+pub(crate) fn from_nodes(order: usize) -> faer::Mat<f64> {
+    let cardinals = cardinals(order);
+    faer::Mat::from_fn(order, order, |degree, node| cardinals[node][degree])
+}
+
 /// For each of [`nodes`], the series that is one there and zero at the others.
 pub(crate) fn cardinals(order: usize) -> Vec<Vec<f64>> {
     let entry = |node: usize, k: usize| {

@@ -4,7 +4,6 @@ use super::grower::Grower;
 use super::grown::{Grown, Leaf};
 use super::members::spread;
 use super::rough::caps;
-use super::wild::is_wild;
 use crate::fit::plan::Plan;
 use crate::fit::search::Search;
 use crate::net::{Evaluator, PatchNet};
@@ -86,8 +85,6 @@ impl Grower<'_> {
         let on_all = self.judge(&net, members.iter().copied(), support);
         let each = on_all.into_iter().zip(self.weighed(&misses, &rows, support)).zip(fresh);
         let errors: Vec<_> = each.map(|((all, own), fresh)| all.no_better_than(own).no_better_than(fresh)).collect();
-        let short = self.is_short(&errors).then_some(StopReason::TooFewRows);
-        let is_wild = is_wild(&net, &rows, support);
-        Ok(Leaf { net: PatchNet::of(net), errors, rows: members.len(), short, is_wild })
+        Ok(self.judged_leaf(net, errors, &rows, members, support))
     }
 }

@@ -55,10 +55,8 @@ impl Grower<'_> {
                 }
             });
         }
-        let (inputs, copy) = (support.extent.len(), part(leaf.net.clone()));
-        let cut = (0..inputs)
-            .filter(|_| halvings > 0 && members.len() >= FEWEST_ROWS)
-            .find_map(|turn| self.table.cut(&members, members.len(), support, (support.depth + turn) % inputs));
+        let (may_halve, copy) = (halvings > 0 && members.len() >= FEWEST_ROWS, part(leaf.net.clone()));
+        let cut = may_halve.then(|| self.table.cut_in_turn(&members, support)).flatten();
         let halves = cut.map(|cut| {
             self.in_halves(members, support, cut, |side, members, support| {
                 self.confined([leaf, &copy][side], members, support, halvings - 1)

@@ -8,6 +8,7 @@ use crate::fit::errors::Errors;
 use crate::net::{Evaluator, PatchNet};
 use crate::partition::Support;
 use crate::report::StopReason;
+use crate::train::Rows;
 
 /// By the number of inputs that vary, the most rows of one process.
 const ROWS: [usize; 4] = [0, 0, 280, 560];
@@ -31,9 +32,13 @@ fn fresh_misses(process: &Process<'_>) -> Vec<Vec<f64>> {
 impl Grower<'_> {
     /// For each output, the error of a process through a box's rows, if they suit one.
     pub fn kriging_errors(&self, members: &[u32], support: &Support) -> Option<Vec<Errors>> {
-        let rows = (members.len() <= 2 * most_rows(support)).then(|| self.table.merged(members))?;
-        let process = (rows.len() == members.len()).then(|| Process::first(&rows, support).tuned())?;
-        Some(self.weighed(&fresh_misses(&process), &rows, support))
+        let rows = (members.len() <= 2 * most_rows(support)).then(|| self.distinct_rows(members))??;
+        Some(self.weighed(&fresh_misses(&Process::first(&rows, support).tuned()), &rows, support))
+    }
+
+    /// None if some share their inputs, since merging would hide their scatter.
+    fn distinct_rows(&self, members: &[u32]) -> Option<Rows> {
+        Some(self.table.merged(members)).filter(|rows| rows.len() == members.len())
     }
 
     /// Tries a process in the place of each few small patches that fall short.
@@ -54,12 +59,12 @@ impl Grower<'_> {
 
     /// A patch whose demerit is below the rival's, if there is one.
     fn kriged(&self, members: &[u32], support: &Support, rival: f64) -> Option<Leaf> {
-        let rows = self.table.merged(members);
+        let rows = self.distinct_rows(members)?;
         let judged = |misses: &[Vec<f64>]| self.weighed(misses, &rows, support);
         let first = Process::first(&rows, support);
         let leeway = HOPELESS.ln() * self.goals.len() as f64;
         let is_hopeless = !self.suits_kriging && self.demerit(&judged(&first.left_out())) > rival + leeway;
-        if rows.len() < members.len() || is_hopeless {
+        if is_hopeless {
             return None;
         }
         let process = first.tuned();

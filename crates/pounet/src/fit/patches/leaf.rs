@@ -47,9 +47,20 @@ impl Grower<'_> {
                 *errors = if has_repeats { others.no_better_than(*errors) } else { errors.pooled(others) };
             }
         }
-        let short = self.is_short(&errors).then_some(StopReason::TooFewRows);
-        let is_wild = is_wild(&solved.net, &rows, support);
-        Leaf { net: PatchNet::of(solved.net), errors, rows: members.len(), short, is_wild }
+        self.judged_leaf(solved.net, errors, &rows, members, support)
+    }
+
+    /// The patch of a net that was trained on `rows`, and has these errors on its members.
+    pub fn judged_leaf(
+        &self,
+        net: Net<Rbf>,
+        errors: Vec<Errors>,
+        rows: &Rows,
+        members: &[u32],
+        support: &Support,
+    ) -> Leaf {
+        let (short, is_wild) = (self.is_short(&errors).then_some(StopReason::TooFewRows), is_wild(&net, rows, support));
+        Leaf { net: PatchNet::of(net), errors, rows: members.len(), short, is_wild }
     }
 
     /// Each output's errors on some rows, weighted as the patch is.

@@ -66,7 +66,7 @@ pub(super) fn fit(
         let is_spent = |work: u64, verdict: &Verdict| {
             work > (DENSE_BUDGET.0 << (2 * harder)) / if verdict.share > HOPELESS { 10 } else { 1 }
         };
-        let one_net =
+        let mut one_net =
             try_one_net.then(|| rbf::fit(table, limited, &listener, &is_spent).ok()).flatten().map(|mut fitted| {
                 // Every row judges it, and the sample's own verdict stands if that is worse.
                 let scaled = tiling.scaled(data);
@@ -88,15 +88,15 @@ pub(super) fn fit(
                     if fitted.reason == StopReason::Tolerance { StopReason::TooFewRows } else { fitted.reason };
                 (fitted, demerit)
             });
-        if let Some((fitted, _)) = one_net.as_ref().filter(|(fitted, _)| fitted.verdict.standing > Standing::Short) {
-            return tiling.finish(table, fitted.clone(), started);
+        if let Some((fitted, _)) = one_net.take_if(|(fitted, _)| fitted.verdict.standing > Standing::Short) {
+            return tiling.finish(table, fitted, started);
         }
         let grown = tiling.grow(0, data, Some(plan), watch)?;
         let demerit = grown.errors().iter().map(|errors| plan.measure(errors).ln()).sum::<f64>();
         let (patches, halted) = (tiling.fitted(grown, plan)?, watch.check().err());
         let better = one_net.filter(|(_, own)| *own <= demerit && patches.verdict.standing == Standing::Short);
-        let fitted =
-            better.map_or(patches.clone(), |(fitted, _)| Fitted { reason: halted.unwrap_or(patches.reason), ..fitted });
+        let reason = halted.unwrap_or(patches.reason);
+        let fitted = better.map_or(patches, |(fitted, _)| Fitted { reason, ..fitted });
         tiling.finish(table, fitted, started)
     })
 }

@@ -73,8 +73,7 @@ impl Grower<'_> {
         };
         let mut members: Vec<u32> = members.iter().copied().filter(|row| *row == anchor || holds(row)).collect();
         while members.len() > 2 * wanted
-            && let Some(cut) = (0..inputs)
-                .find_map(|turn| self.table.cut(&members, members.len(), &support, (support.depth + turn) % inputs))
+            && let Some(cut) = self.table.cut_in_turn(&members, &support)
         {
             let side = usize::from(self.table.u(anchor, cut.input) > cut.at);
             (members, support) =

@@ -121,11 +121,7 @@ impl<'a> Process<'a> {
         let node =
             |index: usize, input: usize| frame.center[input] + frame.radius[input] * nodes[input][grid[index][input]];
         let values = covariances(self.rows, &self.scales, grid.len(), node).transpose() * &self.weights;
-        let to_series = |&side: &usize| {
-            let cardinals = series::cardinals(side);
-            Mat::from_fn(side, side, |degree, node| cardinals[node][degree])
-        };
-        let matrices: Vec<Mat<f64>> = sides.iter().map(to_series).collect();
+        let matrices: Vec<Mat<f64>> = sides.iter().copied().map(series::from_nodes).collect();
         let of_output = |(output, mean): (usize, &f64)| {
             let mut tensor =
                 transform(&matrices.iter().map(Mat::as_ref).collect::<Vec<_>>(), values.col_as_slice(output));

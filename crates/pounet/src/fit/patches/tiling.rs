@@ -13,7 +13,7 @@ use crate::fit::anchors;
 use crate::fit::goal::ROUNDING;
 use crate::fit::options::FitOptions;
 use crate::fit::plan::{Plan, aim, tolerances};
-use crate::fit::table::{self, Origin, Scaling, Table};
+use crate::fit::table::{self, MARGIN_GAPS, Origin, Scaling, Table, WIDEST_MARGIN};
 use crate::fit::verdict::{Fitted, Verdict};
 use crate::limits::{MAX_PATCH_INPUTS, MAX_TILE_ROWS};
 use crate::model::{Input, Model, Output};
@@ -25,8 +25,6 @@ use crate::train::{Control, Progress, Watch, watched};
 
 /// Layers of rows that a ramp reaches over: as a rule, and where parameters are short.
 const LAYERS: (f64, f64) = (1.5, 0.5);
-/// Sample gaps in the margin, as for a short table.
-const MARGIN_GAPS: f64 = 10.0;
 
 /// How a table is cut into tiles, each of which is fitted apart.
 pub struct Tiling {
@@ -67,8 +65,11 @@ impl Tiling {
                 domain.0,
                 domain.1
             );
-            let margin =
-                if options.domain.is_some() { 0.0 } else { (MARGIN_GAPS / survey.rows as f64).min(0.1) * (high - low) };
+            let margin = if options.domain.is_some() {
+                0.0
+            } else {
+                (MARGIN_GAPS / survey.rows as f64).min(WIDEST_MARGIN) * (high - low)
+            };
             let radius = if low < high { 0.5 * (high - low) } else { 1.0 };
             require!(radius > 1e-300, "the values of {name:?} differ by less than 1e-300; rescale them");
             Ok(Input {
@@ -200,8 +201,9 @@ impl Tiling {
             members.extend((0..data.rows() as u32).filter(|&row| data.is_usable(row as usize)));
             members
         };
-        let (options, support, count, rows_done) =
-            (&self.options, &self.tree.supports[tile], members().len(), AtomicUsize::new(0));
+        let (options, support, all, rows_done) =
+            (&self.options, &self.tree.supports[tile], members(), AtomicUsize::new(0));
+        let count = all.len();
         require!(count > 0, "tile {tile} has no usable rows");
         let (tolerance, share) = (tolerances(&self.outputs, options), aim(options.validate, options.norm));
         let goals: Vec<f64> = tolerance.iter().map(|tolerance| (share * tolerance).max(ROUNDING)).collect();
@@ -231,14 +233,14 @@ impl Tiling {
             done: &done,
         };
         if options.validate {
-            grower.measure_noise(&members(), support);
+            grower.measure_noise(&all, support);
         }
         let may_krige = options.validate && options.max_params.is_none() && plan.is_some();
         grower.suits_kriging &= may_krige;
         let grown = match options.max_params {
             // Each tile gets the same share of the parameters.
-            Some(most) => grower.grow_within((most / self.tiles()).saturating_sub(2) as f64, &members(), support),
-            None => grower.grow(members(), support),
+            Some(most) => grower.grow_within((most / self.tiles()).saturating_sub(2) as f64, &all, support),
+            None => grower.grow(all, support),
         };
         let grown = match plan {
             Some(plan) if grown.shortfall().is_some() => {

@@ -1,7 +1,5 @@
 //! Approximates a datum by polynomial pieces, with knots at its jumps and around its narrow features.
 
-use faer::Mat;
-
 use super::datum::Datum;
 use super::geometry::{add_knot, measure};
 use super::jumps::jumps;
@@ -137,8 +135,7 @@ fn interpolate(
     negligible: [f64; 2],
 ) -> Result<(Tabulated, Spectra)> {
     let orders: Vec<usize> = knots.iter().map(|knots| if knots[0] < knots[1] { order } else { 1 }).collect();
-    let (nodes, cardinals) = (series::nodes(order), series::cardinals(order));
-    let matrix = Mat::from_fn(order, order, |degree, node| cardinals[node][degree]);
+    let (nodes, matrix) = (series::nodes(order), series::from_nodes(order));
     let pieces: Vec<Vec<usize>> = places(knots.iter().map(|knots| knots.len() - 1).collect()).collect();
     let bounds = |place: &[usize]| -> Bounds {
         knots.iter().zip(place).map(|(knots, &piece)| (knots[piece], knots[piece + 1])).collect()
