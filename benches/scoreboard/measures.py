@@ -57,7 +57,7 @@ def measure(problem: Problem, threads: int | None, peer_errors: list[float] | No
 
 
 def _is_wrong(reason: str, noise_shares: Array, is_short: Array) -> bool:
-    """Whether it blames noise that is a small part of each error, or asks for rows that would gain nothing."""
+    """Whether it blames noise that is a small part of each error, or asks for rows in vain."""
     shares = noise_shares[is_short]
     is_wrong = {"noise_floor": shares < 0.5, "too_few_rows": shares > 0.95}.get(reason, shares < 0)
     return bool(len(shares) and is_wrong.all())

@@ -38,9 +38,29 @@ pub fn instruction_set() -> &'static str {
 }
 
 /// Runs an expression with `$simd` bound to the token of the chosen instruction set.
+#[cfg(not(target_arch = "x86_64"))]
 macro_rules! vectorised {
     ($simd:pat => $body:expr) => {
         fearless_simd::dispatch!($crate::kernels::level(), $simd => $body)
+    };
+}
+
+/// The same, with no copy for SSE4.2: it adds nothing to SSE2 that these kernels use, and is slow to compile.
+#[cfg(target_arch = "x86_64")]
+macro_rules! vectorised {
+    (@with $token:ident, $simd:pat => $body:expr) => {{
+        let $simd = $token;
+        fearless_simd::Simd::vectorize($token, #[inline(always)] || $body)
+    }};
+    ($simd:pat => $body:expr) => {
+        match $crate::kernels::level() {
+            fearless_simd::Level::Avx512(token) => $crate::kernels::vectorised!(@with token, $simd => $body),
+            fearless_simd::Level::Avx2(token) => $crate::kernels::vectorised!(@with token, $simd => $body),
+            narrower => {
+                let token = narrower.as_sse2().expect("every x86-64 processor has SSE2");
+                $crate::kernels::vectorised!(@with token, $simd => $body)
+            }
+        }
     };
 }
 pub(crate) use vectorised;
@@ -57,7 +77,7 @@ pub(crate) mod testing {
     pub(crate) fn at_every_level(mut test: impl FnMut()) {
         let best = Level::new();
         #[cfg(target_arch = "x86_64")]
-        let narrower = [best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2)];
+        let narrower = [best.as_avx2().map(Level::Avx2)];
         #[cfg(not(target_arch = "x86_64"))]
         let narrower = [None];
         for level in narrower.into_iter().flatten().chain([best, Level::baseline()]) {
