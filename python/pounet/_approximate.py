@@ -8,9 +8,10 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _core
-from ._arguments import Array, as_array, as_ranges, whole_number
-from ._making import Progress, finish, listener, shared_options
+from ._arguments import Array, as_array, as_ranges
+from ._making import Progress, finish, listener
 from ._model import Model, Outside
+from ._options import as_options, documented
 
 
 class Samples:
@@ -76,6 +77,7 @@ class _Batches:
         return values.reshape(count, -1)
 
 
+@documented
 def approximate(
     function: Callable[..., Any] | str | Sequence[str],
     domain: Sequence[tuple[float, float]] | Mapping[str, tuple[float, float]] | tuple[float, float],
@@ -101,14 +103,11 @@ def approximate(
             with an array for each output. Or a formula, or a list with one for each output.
         domain: ``(low, high)`` for each input. A mapping names the inputs, which are otherwise ``x``,
             ``y`` and ``z``, or ``x0``, ``x1``, … for more than three.
-        tol: The error to reach, over each output's standard deviation. It is 1e-10 unless this or
-            ``atol`` is given.
         vectorized: With False, the function takes numbers, and is called once for each point.
-        max_calls: The most points at which this run evaluates the function: 100,000 unless given.
         samples: What is known of the function already. This run's points are added to it.
-        output_names: By default ``f``, or ``f0``, ``f1``, … for several.
+        {options}
 
-    The other options are those of :func:`fit`. The function is called on the calling thread only.
+    ``progress`` is as in :func:`fit`. The function is called on the calling thread only.
 
     Raises:
         ValueError: For a bad domain, formula or option, or a value that is not finite. This, the
@@ -119,12 +118,9 @@ def approximate(
         ToleranceWarning: If ``tol`` or ``atol`` was given and missed.
     """
     ranges = as_ranges("domain", list(domain.values()) if isinstance(domain, Mapping) else domain)
-    options = shared_options(tol, atol, norm, max_params, time_limit, outside, seed, threads) | {
-        "domain": ranges,
-        "max_calls": whole_number("max_calls", max_calls),
-        "input_names": [str(name) for name in domain] if isinstance(domain, Mapping) else None,
-        "output_names": [output_names] if isinstance(output_names, str) else output_names,
-    }
+    options = as_options(
+        "approximate", locals() | {"input_names": domain if isinstance(domain, Mapping) else None}
+    )
     batches = _Batches(function, len(ranges), vectorized) if callable(function) else None
     formulas = [function] if isinstance(function, str) else function
     if batches is None and not (isinstance(formulas, Sequence) and all(isinstance(f, str) for f in formulas)):
@@ -134,12 +130,12 @@ def approximate(
         raise ValueError(f"samples must be a pounet.Samples, not {type(samples).__name__}")
     try:
         core = _core.approximate(
-            batches or formulas, options, (known.x, known.y), known._set, listener(progress)
+            batches or formulas, ranges, options, (known.x, known.y), known._set, listener(progress)
         )
     except BaseException as caught:
         error = batches.error if batches and batches.error else caught
     else:
-        return finish(core, tol is not None or atol is not None)
+        return finish(core, options)
     with contextlib.suppress(AttributeError):
         error.samples = known  # type: ignore[attr-defined]
     if batches and error is batches.error and vectorized and not len(known.x) and sys.version_info >= (3, 11):

@@ -7,21 +7,13 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _core
-from ._arguments import (
-    Array,
-    as_array,
-    as_core_table,
-    as_ranges,
-    as_table,
-    column_labels,
-    real_number,
-    whole_number,
-)
-from ._knowledge import Inputs, as_knowledge
-from ._making import Progress, as_recipe, finish, listener, shared_options
+from ._arguments import Array, as_array, as_core_table, as_table, column_labels
+from ._making import Progress, finish, listener
 from ._model import Model, Outside
+from ._options import Inputs, as_options, documented
 
 
+@documented
 def fit(
     x: Any,
     y: Any,
@@ -76,56 +68,15 @@ def fit(
     Args:
         x: The inputs, of shape ``(n,)`` or ``(n, d)``. A data frame gives them their names.
         y: The outputs, of shape ``(n,)`` or ``(n, k)``.
-        tol: The error to reach on points not trained on, over each output's standard deviation.
-            It is 1e-6 unless this or ``atol`` is given.
-        atol: The error to reach in the outputs' units: one for all, or one for each.
-            With ``tol``, both must hold.
-        norm: Whether the tolerance bounds the RMS error or the worst.
         weights: One for each row. A row of weight 2 counts as two, and one of weight 0 is ignored.
-        domain: ``(low, high)`` for each input, in order or by name. By default, the data's box.
-        outside: What the model gives beyond its domain.
-        validate: With False, the tolerance applies to the given rows, and none are held out.
         validation: ``(x, y)`` to measure the errors on, so that every row is trained on.
-        robust: Leaves out rows that are gross errors, and lists them in ``report.outliers``.
-        increasing: The inputs in which the outputs never fall: True for all, or their numbers or names.
-        decreasing: The same for outputs that never rise.
-        bounds: ``(low, high)`` for all outputs or for each, with None for an open side.
-        periodic: The period of the only input, or a mapping from inputs to their periods.
-        log: The inputs to put on a log scale, or False for none. By default, those that it helps.
-        rtol: The error to reach relative to each value, in the place of ``tol``.
         gradients: The derivatives at each row, of shape ``(n, d)`` or ``(n, k, d)``.
-        max_params: The most parameters that the model may have.
-        time_limit: Seconds after which the best model so far is returned.
-        partition: By default a spline in one input, or with ``knots`` or ``spline_degree``; otherwise RBF.
-        spline_degree: The degree of the B-splines: 1 for hats, unless given. One input with no
-            ``knots`` defaults to 0, for pieces whose breaks and continuity come from the data.
-        knots: The number of trained inner knots along each input, or their fixed places, as one list
-            for each input. Each repeat lowers the continuity there by one order.
-        cells: Fixes the number of cells.
-        degree: Fixes the total degree of the polynomials.
-        metric: Fixes how cells measure distance.
-        trainer: ``"lsgd"`` and ``"adam"`` train a net of one size, by default 8 cells of degree 2. So does
-            ``"varpro"`` with a ResNet, a sparsemax or ``epochs``; otherwise it grows the net.
-        gate: How the logits of an RBF or ResNet partition become weights.
-        depth: A network's hidden layers: 10 unless given.
-        width: The units in each: 8 unless given.
-        activation: What each unit applies.
-        batch_norm: Normalises each unit over the batch, and folds that into the weights at the end.
-        basis: The basis that Adam steps in, and that LSGD's ridge penalises.
-        epochs: The most passes over the rows, 1,000 unless given, or steps of ``"varpro"``, 5,000.
-        batch_size: Rows in each of Adam's steps: 128 unless given.
-        learning_rate: Adam's step size, in LSGD too: 0.01 unless given.
-        ridge: LSGD's first penalty on the coefficients: 0.1 unless given.
-        ridge_decay: The factor by which it shrinks: 0.9 unless given.
-        ridge_patience: Epochs without a new least loss after which it does: 200 unless given.
-        ridge_epochs: Epochs after which there is no ridge: half of them unless given.
-        crispness: The strength of a penalty that makes cells crisp and drops unused ones.
-        steady: Starts from even cells and anneals the learning rate, so that seeds agree.
-        drop_missing: Leaves out and counts rows that hold NaN or an infinity.
-        seed: Decides which rows are held out and sampled.
-        threads: One for each core unless given. The model does not depend on it.
+        {options}
         progress: Called every few hundredths of a second. Returning True ends the fit with the
             best model so far.
+
+    Inputs are given by number or by name, and True stands for all. ``periodic`` and ``domain`` may be
+    mappings from inputs, and an open side of ``bounds`` is None.
 
     Raises:
         ValueError: For bad data or an impossible option, with the cause and the place.
@@ -136,42 +87,8 @@ def fit(
     table = as_core_table(x, y, weights)
     table["validation"] = None if validation is None else _validation(validation, table)
     table["gradients"] = None if gradients is None else _gradients(gradients, table)
-    knowledge = as_knowledge(table, robust, increasing, decreasing, bounds, periodic, log, rtol)
-    recipe = as_recipe(
-        trainer=trainer,
-        gate=gate,
-        depth=depth,
-        width=width,
-        activation=activation,
-        batch_norm=batch_norm,
-        basis=basis,
-        epochs=epochs,
-        batch_size=batch_size,
-        learning_rate=learning_rate,
-        ridge=ridge,
-        ridge_decay=ridge_decay,
-        ridge_patience=ridge_patience,
-        ridge_epochs=ridge_epochs,
-        crispness=crispness,
-        steady=steady,
-    )
-    counted = knots is None or hasattr(knots, "__index__") and np.ndim(knots) == 0
-    options = plain_options(
-        table, tol, atol, norm, max_params, outside, seed, threads, validate, domain, drop_missing, None
-    )
-    options |= {
-        "time_limit": real_number("time_limit", time_limit),
-        "partition": None if partition is None else str(partition),
-        "spline_degree": whole_number("spline_degree", spline_degree),
-        "knot_count": whole_number("knots", knots) if counted else None,
-        "knots": None if counted else _knot_lists(knots),
-        "cells": whole_number("cells", cells),
-        "degree": whole_number("degree", degree),
-        "metric": None if metric is None else str(metric),
-        "recipe": recipe,
-    }
-    core = _core.fit(table, options | knowledge, listener(progress))
-    return finish(core, tol is not None or atol is not None or rtol is not None)
+    options = as_options("fit", locals(), table)
+    return finish(_core.fit(table, options, listener(progress)), options)
 
 
 def fit_grid(axes: Sequence[Any] | Mapping[str, Any], values: Any, **options: Any) -> Model:
@@ -210,46 +127,6 @@ def _gradients(gradients: Any, table: dict[str, Any]) -> Array:
     return array.ravel()
 
 
-def plain_options(
-    table: dict[str, Any],
-    tol: Any,
-    atol: Any,
-    norm: Any,
-    max_params: Any,
-    outside: Any,
-    seed: Any,
-    threads: Any,
-    validate: Any,
-    domain: Any,
-    drop_missing: Any,
-    bounds: Any,
-) -> dict[str, Any]:
-    """The core's options for a fit that chooses its own net."""
-    options = shared_options(tol, atol, norm, max_params, None, outside, seed, threads)
-    options |= dict.fromkeys(
-        ["partition", "spline_degree", "knot_count", "knots", "cells", "degree", "metric"]
-    )
-    return (
-        options
-        | as_knowledge(table, False, False, False, bounds, None, None, None)
-        | {
-            "recipe": as_recipe(),
-            "validate": bool(validate),
-            "domain": None if domain is None else _ranges(domain, table["input_names"]),
-            "drop_missing": bool(drop_missing),
-        }
-    )
-
-
-def _knot_lists(knots: Any) -> list[list[float]]:
-    if not np.iterable(knots):
-        raise ValueError(f"knots must be a whole number or their places, not {knots!r}")
-    return [
-        as_array("knots", places).ravel().tolist()
-        for places in (knots if any(map(np.ndim, knots)) else [knots])
-    ]
-
-
 def _validation(pair: Any, table: dict[str, Any]) -> tuple[Array, Array]:
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise ValueError("validation must be a pair (x, y)")
@@ -265,11 +142,3 @@ def _validation(pair: Any, table: dict[str, Any]) -> tuple[Array, Array]:
         return array
 
     return matching("x", pair[0], table["input_names"]), matching("y", pair[1], table["output_names"])
-
-
-def _ranges(domain: Any, names: list[str] | None) -> list[tuple[float, float]]:
-    if isinstance(domain, Mapping):
-        if names is None or set(domain) != set(names):
-            raise ValueError(f"domain names {list(domain)}, but the inputs are {names or 'unnamed'}")
-        domain = [domain[name] for name in names]
-    return as_ranges("domain", domain)

@@ -8,13 +8,15 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _core
-from ._arguments import Array, as_array, real_number, whole_number
-from ._making import Progress, as_recipe, finish, listener, shared_options
+from ._arguments import Array, as_array, real_number
+from ._making import Progress, finish, listener
 from ._model import Model, Outside
+from ._options import as_options, documented
 
 _DEEPEST = 8
 
 
+@documented
 def solve(
     problem: str | PathLike[str] | Mapping[str, Any],
     *,
@@ -40,16 +42,11 @@ def solve(
     Args:
         problem: The path of a TOML file, or a dict of the same shape. There a value may also be a
             function that takes one array for each input.
-        tol: The RMS error to reach, over the solution's standard deviation. It is 1e-6 unless this or
-            ``atol`` is given.
-        max_unknowns: The most unknowns of the model's linear system.
-        penalty: β in ``β ∫ (u − g)²``. This or any of the next seven chooses the method of Actor, Huang
-            and Trask: a net of hats of a given size, trained on the penalised energy.
-        cells: The cells that the hats are merged into. By default each is one.
-        degree: The total degree of each cell's polynomial: 1 unless given.
-        knots: The trained inner knots along each input: 7 unless given.
+        {options}
 
-    The other options are those of :func:`fit`. The report has the energy and the fluxes.
+    ``penalty`` or any option after it chooses the method of Actor, Huang and Trask: a net of hats of a given
+    size, trained on the penalised energy. ``progress`` is as in :func:`fit`. The report has the energy and
+    the fluxes.
 
     Raises:
         ValueError: For a problem that is malformed or has no solution, with the cause and the place.
@@ -57,20 +54,12 @@ def solve(
     Warns:
         ToleranceWarning: If the tolerance was missed. With a net of a given size, only if one was given.
     """
-    options = shared_options(tol, None, "rms", None, time_limit, outside, seed, threads) | {
-        "atol": real_number("atol", atol),
-        "max_unknowns": whole_number("max_unknowns", max_unknowns),
-        "penalty": real_number("penalty", penalty),
-        "cells": whole_number("cells", cells),
-        "degree": whole_number("degree", degree),
-        "knots": whole_number("knots", knots),
-        "recipe": as_recipe(trainer=trainer, epochs=epochs, learning_rate=learning_rate, steady=steady),
-    }
+    options = as_options("solve", locals())
     if not isinstance(problem, str | PathLike | Mapping):
         raise ValueError(f"problem must be a path or a dict, not {type(problem).__name__}")
     source = _as_json(problem) if isinstance(problem, Mapping) else problem
     core = _core.solve(source, options, listener(progress))
-    return finish(core, tol is not None or atol is not None or not core.trained)
+    return finish(core, options, warns_unasked=not core.trained)
 
 
 def _as_json(problem: Mapping[str, Any]) -> tuple[str, list[Callable[[Array], Array]]]:

@@ -12,9 +12,9 @@ from dask.delayed import delayed
 
 from . import _core
 from ._arguments import as_core_table, whole_number
-from ._fit import plain_options
 from ._making import finish
 from ._model import Model, Outside
+from ._options import as_options
 
 __all__ = ["evaluate", "fit"]
 
@@ -65,9 +65,7 @@ def fit(
     if found is None:
         raise ValueError("the table has no rows")
     survey, columns = found
-    options = plain_options(
-        columns, tol, atol, norm, max_params, outside, seed, threads, validate, domain, drop_missing, bounds
-    )
+    options = as_options("fit", locals(), columns)
     recipe = (survey, options, whole_number("rows_per_tile", rows_per_tile) or 1, _FEWEST_TILES)
     tiling, shared = _core.Tiling(*recipe), delayed(recipe, traverse=False)
     scattered = [delayed(_scatter, pure=True, nout=tiling.tiles)(shared, part) for part in parts]
@@ -76,7 +74,7 @@ def fit(
         for tile in range(tiling.tiles)
     ]
     fitted = list(dask.compute(*tiles))
-    return finish(tiling.join(fitted, time.monotonic() - started), tol is not None or atol is not None)
+    return finish(tiling.join(fitted, time.monotonic() - started), options)
 
 
 def evaluate(model: Model, x: Any) -> Any:

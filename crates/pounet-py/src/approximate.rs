@@ -5,27 +5,11 @@ use std::sync::atomic::AtomicBool;
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray2};
 use pounet::{ApproximateOptions, Batch, Samples};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
 use crate::model::Model;
-use crate::supervise::{Supervisor, duration, supervise};
-use crate::to_python;
-
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct Options {
-    domain: Vec<(f64, f64)>,
-    tol: Option<f64>,
-    atol: Option<Vec<f64>>,
-    norm: String,
-    max_calls: Option<usize>,
-    max_params: Option<usize>,
-    time_limit: Option<f64>,
-    outside: String,
-    input_names: Option<Vec<String>>,
-    output_names: Option<Vec<String>>,
-    seed: u64,
-    threads: Option<usize>,
-}
+use crate::supervise::{Supervisor, supervise};
+use crate::{options, to_python};
 
 #[derive(FromPyObject)]
 pub enum Function {
@@ -39,7 +23,8 @@ pub enum Function {
 pub fn approximate(
     py: Python<'_>,
     function: Function,
-    options: Options,
+    domain: Vec<(f64, f64)>,
+    options: &Bound<'_, PyDict>,
     known: (PyReadonlyArray2<'_, f64>, PyReadonlyArray2<'_, f64>),
     keep: &Bound<'_, PyAny>,
     progress: Option<Py<PyAny>>,
@@ -48,20 +33,7 @@ pub fn approximate(
     for (x, y) in known.0.as_array().rows().into_iter().zip(known.1.as_array().rows()) {
         samples.insert(&x.to_vec(), &y.to_vec()).map_err(to_python)?;
     }
-    let domain = options.domain;
-    let options = ApproximateOptions {
-        tol: options.tol,
-        atol: options.atol,
-        norm: options.norm.parse().map_err(to_python)?,
-        max_calls: options.max_calls.unwrap_or(ApproximateOptions::default().max_calls),
-        max_params: options.max_params,
-        time_limit: duration(options.time_limit)?,
-        outside: options.outside.parse().map_err(to_python)?,
-        input_names: options.input_names,
-        output_names: options.output_names,
-        seed: options.seed,
-        threads: options.threads,
-    };
+    let options: ApproximateOptions = options::read(options)?;
     let stop = AtomicBool::new(false);
     let outcome = supervise(py, &stop, progress.as_ref(), |supervisor| {
         let report = |news: &_| supervisor.report(news);

@@ -3,13 +3,13 @@
 use std::sync::atomic::AtomicBool;
 
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
-use pounet::{Data, FitOptions, GridRows, Knots, Knowledge};
+use pounet::{Data, GridRows};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
 use crate::model::Model;
-use crate::recipe::Recipe;
-use crate::supervise::{duration, supervise};
-use crate::{parsed, to_python};
+use crate::supervise::supervise;
+use crate::{options, to_python};
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
@@ -57,76 +57,14 @@ impl Table<'_> {
     }
 }
 
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct Options {
-    tol: Option<f64>,
-    atol: Option<Vec<f64>>,
-    norm: String,
-    max_params: Option<usize>,
-    time_limit: Option<f64>,
-    partition: Option<String>,
-    spline_degree: Option<usize>,
-    knot_count: Option<usize>,
-    knots: Option<Vec<Vec<f64>>>,
-    cells: Option<usize>,
-    degree: Option<usize>,
-    metric: Option<String>,
-    recipe: Recipe,
-    robust: bool,
-    increasing: Vec<usize>,
-    decreasing: Vec<usize>,
-    bounds: Vec<(f64, f64)>,
-    periodic: Vec<(usize, f64)>,
-    log: Option<Vec<usize>>,
-    rtol: Option<f64>,
-    validate: bool,
-    domain: Option<Vec<(f64, f64)>>,
-    outside: String,
-    drop_missing: bool,
-    seed: u64,
-    threads: Option<usize>,
-}
-
-impl TryFrom<Options> for FitOptions {
-    type Error = PyErr;
-
-    fn try_from(options: Options) -> PyResult<Self> {
-        Ok(Self {
-            tol: options.tol,
-            atol: options.atol,
-            norm: options.norm.parse().map_err(to_python)?,
-            max_params: options.max_params,
-            time_limit: duration(options.time_limit)?,
-            partition: parsed(options.partition)?,
-            spline_degree: options.spline_degree,
-            knots: options.knot_count.map(Knots::Count).or(options.knots.map(Knots::At)),
-            cells: options.cells,
-            degree: options.degree,
-            metric: parsed(options.metric)?,
-            recipe: options.recipe.try_into()?,
-            knowledge: Knowledge {
-                robust: options.robust,
-                increasing: options.increasing,
-                decreasing: options.decreasing,
-                bounds: options.bounds,
-                periodic: options.periodic,
-                log: options.log,
-                rtol: options.rtol,
-            },
-            validate: options.validate,
-            domain: options.domain,
-            outside: options.outside.parse().map_err(to_python)?,
-            drop_missing: options.drop_missing,
-            seed: options.seed,
-            threads: options.threads,
-        })
-    }
-}
-
 #[pyfunction]
-pub fn fit(py: Python<'_>, table: Table<'_>, options: Options, progress: Option<Py<PyAny>>) -> PyResult<Model> {
-    let (data, options) = (table.data()?, FitOptions::try_from(options)?);
+pub fn fit(
+    py: Python<'_>,
+    table: Table<'_>,
+    options: &Bound<'_, PyDict>,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<Model> {
+    let (data, options) = (table.data()?, options::read(options)?);
     let stop = AtomicBool::new(false);
     let fitted = supervise(py, &stop, progress.as_ref(), |supervisor| {
         pounet::fit_with_progress(&data, &options, |news| supervisor.report(news))

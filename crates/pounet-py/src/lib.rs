@@ -3,7 +3,7 @@
 mod approximate;
 mod fit;
 mod model;
-mod recipe;
+mod options;
 mod solve;
 mod supervise;
 mod tiles;
@@ -21,10 +21,6 @@ fn to_python(error: pounet::Error) -> PyErr {
         }
         other => PyValueError::new_err(other.to_string()),
     }
-}
-
-fn parsed<T: std::str::FromStr<Err = pounet::Error>>(name: Option<String>) -> PyResult<Option<T>> {
-    name.map(|name| name.parse()).transpose().map_err(to_python)
 }
 
 /// Runs the `pounet` command and returns its exit status.
@@ -50,6 +46,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<tiles::Tiling>()?;
     module.add_function(wrap_pyfunction!(tiles::survey, module)?)?;
     module.add_function(wrap_pyfunction!(tiles::merge_surveys, module)?)?;
+    module.add_function(wrap_pyfunction!(options::options_of, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)?;
     module.add_function(wrap_pyfunction!(instruction_set, module)?)
 }

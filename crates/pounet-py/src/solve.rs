@@ -6,28 +6,11 @@ use std::sync::atomic::AtomicBool;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pounet::{FieldFunction, Problem, SolveOptions};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
 use crate::model::Model;
-use crate::recipe::Recipe;
-use crate::supervise::{Supervisor, duration, supervise};
-use crate::to_python;
-
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct Options {
-    tol: Option<f64>,
-    atol: Option<f64>,
-    max_unknowns: Option<usize>,
-    time_limit: Option<f64>,
-    outside: String,
-    penalty: Option<f64>,
-    cells: Option<usize>,
-    degree: Option<usize>,
-    knots: Option<usize>,
-    recipe: Recipe,
-    seed: u64,
-    threads: Option<usize>,
-}
+use crate::supervise::{Supervisor, supervise};
+use crate::{options, to_python};
 
 #[derive(FromPyObject)]
 pub enum Source {
@@ -37,21 +20,13 @@ pub enum Source {
 }
 
 #[pyfunction]
-pub fn solve(py: Python<'_>, source: Source, options: Options, progress: Option<Py<PyAny>>) -> PyResult<Model> {
-    let options = SolveOptions {
-        tol: options.tol,
-        atol: options.atol,
-        max_unknowns: options.max_unknowns,
-        time_limit: duration(options.time_limit)?,
-        outside: options.outside.parse().map_err(to_python)?,
-        penalty: options.penalty,
-        cells: options.cells,
-        degree: options.degree,
-        knots: options.knots,
-        recipe: options.recipe.try_into()?,
-        seed: options.seed,
-        threads: options.threads,
-    };
+pub fn solve(
+    py: Python<'_>,
+    source: Source,
+    options: &Bound<'_, PyDict>,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<Model> {
+    let options: SolveOptions = options::read(options)?;
     let stop = AtomicBool::new(false);
     let outcome = supervise(py, &stop, progress.as_ref(), |supervisor| {
         let problem = match &source {

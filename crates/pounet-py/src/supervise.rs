@@ -69,12 +69,3 @@ pub fn supervise<'a, T: Send>(
         })
     })
 }
-
-pub fn duration(seconds: Option<f64>) -> PyResult<Option<Duration>> {
-    let invalid = |seconds| {
-        pyo3::exceptions::PyValueError::new_err(format!(
-            "time_limit must be a positive number of seconds, not {seconds}"
-        ))
-    };
-    seconds.map(|seconds| Duration::try_from_secs_f64(seconds).map_err(|_| invalid(seconds))).transpose()
-}

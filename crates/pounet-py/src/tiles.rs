@@ -3,12 +3,13 @@
 use std::time::{Duration, Instant};
 
 use numpy::{PyArray1, PyReadonlyArray2};
-use pounet::{Control, FitOptions, Survey, Tile};
+use pounet::{Control, Survey, Tile};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
-use crate::fit::{Options, Table};
+use crate::fit::Table;
 use crate::model::Model;
-use crate::to_python;
+use crate::{options, to_python};
 
 /// `first_row` is where the rows stand in the whole table.
 #[pyfunction]
@@ -31,10 +32,10 @@ pub struct Tiling(pounet::Tiling);
 impl Tiling {
     /// There are at least `fewest` tiles, if the rows allow.
     #[new]
-    fn new(survey: &[u8], options: Options, rows_per_tile: usize, fewest: usize) -> PyResult<Self> {
+    fn new(survey: &[u8], options: &Bound<'_, PyDict>, rows_per_tile: usize, fewest: usize) -> PyResult<Self> {
         let survey = Survey::from_bytes(survey).map_err(to_python)?;
         let rows = rows_per_tile.min((3 * survey.rows() / 2).div_ceil(fewest.max(1)).max(50_000));
-        pounet::Tiling::new(survey, &FitOptions::try_from(options)?, rows).map(Self).map_err(to_python)
+        pounet::Tiling::new(survey, &options::read(options)?, rows).map(Self).map_err(to_python)
     }
 
     #[getter]

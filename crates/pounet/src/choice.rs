@@ -1,5 +1,11 @@
 //! Options that are one of a few names.
 
+/// An enum that [`choice!`] declared.
+pub trait Named: std::str::FromStr<Err = crate::Error> {
+    /// Of each variant.
+    const NAMES: &'static [&'static str];
+}
+
 /// Declares a public enum that displays, parses and serialises as the given names.
 macro_rules! choice {
     ($(#[$meta:meta])* $name:ident, $option:literal { $($(#[$about:meta])* $variant:ident = $text:literal,)+ }) => {
@@ -13,6 +19,10 @@ macro_rules! choice {
             fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 formatter.pad(match self { $(Self::$variant => $text,)+ })
             }
+        }
+
+        impl $crate::choice::Named for $name {
+            const NAMES: &'static [&'static str] = &[$($text),+];
         }
 
         impl std::str::FromStr for $name {
@@ -29,7 +39,10 @@ macro_rules! choice {
 }
 pub(crate) use choice;
 
-pub(crate) fn unknown(option: &str, known: &[&str], name: &str) -> crate::Error {
+pub(crate) fn unknown(option: &'static str, known: &[&str], name: &str) -> crate::Error {
     let (others, last) = known.split_at(known.len() - 1);
-    crate::Error::Invalid(format!("{option} must be {} or {}, not {name:?}", others.join(", "), last[0]))
+    crate::Error::Option {
+        option,
+        message: format!("{option} must be {} or {}, not {name:?}", others.join(", "), last[0]),
+    }
 }

@@ -26,17 +26,17 @@ impl<'a> Data<'a> {
     ///
     /// The columns are called `x0`, `x1`, … and `y0`, `y1`, …, or `x` and `y` where there is one.
     pub fn new(x: &'a [f64], inputs: usize, y: &'a [f64], outputs: usize) -> Result<Self> {
-        require!((1..=MAX_INPUTS).contains(&inputs), "there must be from 1 to {MAX_INPUTS} inputs, not {inputs}");
-        require!((1..=MAX_OUTPUTS).contains(&outputs), "there must be from 1 to {MAX_OUTPUTS} outputs, not {outputs}");
-        require!(x.len().is_multiple_of(inputs), "x has {} values, which do not make rows of {inputs}", x.len());
-        require!(y.len().is_multiple_of(outputs), "y has {} values, which do not make rows of {outputs}", y.len());
+        require!((1..=MAX_INPUTS).contains(&inputs), Data: "there must be from 1 to {MAX_INPUTS} inputs, not {inputs}");
+        require!((1..=MAX_OUTPUTS).contains(&outputs), Data: "there must be from 1 to {MAX_OUTPUTS} outputs, not {outputs}");
+        require!(x.len().is_multiple_of(inputs), Data: "x has {} values, which do not make rows of {inputs}", x.len());
+        require!(y.len().is_multiple_of(outputs), Data: "y has {} values, which do not make rows of {outputs}", y.len());
         require!(
             x.len() / inputs == y.len() / outputs,
-            "x has {} rows but y has {}",
+            Data: "x has {} rows but y has {}",
             x.len() / inputs,
             y.len() / outputs
         );
-        require!(!x.is_empty(), "the table has no rows");
+        require!(!x.is_empty(), Data: "the table has no rows");
         let names = |stem: &str, count| {
             (0..count).map(|i| if count == 1 { stem.to_owned() } else { format!("{stem}{i}") }).collect()
         };
@@ -56,7 +56,7 @@ impl<'a> Data<'a> {
 
     /// Gives each row a weight: one of weight 2 counts as two, and one of weight 0 is ignored.
     pub fn with_weights(mut self, weights: &'a [f64]) -> Result<Self> {
-        require!(weights.len() == self.rows(), "there are {} weights for {} rows", weights.len(), self.rows());
+        require!(weights.len() == self.rows(), Data: "there are {} weights for {} rows", weights.len(), self.rows());
         self.weights = Some(weights);
         Ok(self)
     }
@@ -72,7 +72,7 @@ impl<'a> Data<'a> {
         let width = self.inputs() * self.outputs();
         require!(
             gradients.len() == self.rows() * width,
-            "gradients has {} values, not {width} for each of {} rows",
+            Data: "gradients has {} values, not {width} for each of {} rows",
             gradients.len(),
             self.rows()
         );
@@ -170,22 +170,22 @@ impl<'a> Data<'a> {
                 dropped += usize::from(self.is_missing(row, drop_missing)?);
             }
         }
-        require!(dropped < self.rows(), "every row has a missing value");
-        require!(!usable.is_empty(), "all weights are zero");
+        require!(dropped < self.rows(), Data: "every row has a missing value");
+        require!(!usable.is_empty(), Data: "all weights are zero");
         Ok((usable, dropped))
     }
 }
 
 pub(crate) fn in_validation(error: Error) -> Error {
-    Error::Invalid(format!("in the validation rows: {error}"))
+    Error::Data(format!("in the validation rows: {error}"))
 }
 
 /// Refuses names that are too many, too few or repeated.
 pub(crate) fn checked_names(kind: &str, names: Vec<String>, expected: usize) -> Result<Vec<String>> {
-    require!(names.len() == expected, "there are {} {kind} names for {expected} {kind}s", names.len());
+    require!(names.len() == expected, Data: "there are {} {kind} names for {expected} {kind}s", names.len());
     let mut seen = HashSet::new();
     for name in &names {
-        require!(seen.insert(name), "two {kind}s are called {name:?}");
+        require!(seen.insert(name), Data: "two {kind}s are called {name:?}");
     }
     Ok(names)
 }

@@ -6,7 +6,35 @@ use std::path::PathBuf;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// Data of the wrong shape or size, or an impossible option.
+    /// An option has an impossible value, or one that the table cannot support.
+    #[error("{message}")]
+    Option {
+        /// The option's name.
+        option: &'static str,
+        /// What is wrong with it.
+        message: String,
+    },
+    /// An option does not go with another, or with the method that the others choose.
+    #[error("{message}")]
+    Conflict {
+        /// The option that cannot be honoured.
+        option: &'static str,
+        /// What it does not go with.
+        message: String,
+    },
+    /// A table of the wrong shape or size, or one that no model fits.
+    #[error("{0}")]
+    Data(String),
+    /// A PDE that is malformed or has no solution.
+    #[error("{0}")]
+    Problem(String),
+    /// This kind of model cannot do what was asked.
+    #[error("{0}")]
+    Unsupported(String),
+    /// The progress callback asked to stop before there was a model.
+    #[error("the work was stopped before it had a model")]
+    Stopped,
+    /// Any other impossible argument, such as a point with too few inputs.
     #[error("{0}")]
     Invalid(String),
     /// One unusable value. Callers that read a file can turn `row` into a line number.
@@ -57,13 +85,23 @@ impl Error {
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Returns [`Error::Invalid`] with the formatted message unless the condition holds.
+/// Returns an error with the formatted message unless the condition holds. The message may follow a variant, as
+/// in `Data: "…"` or `Option("tol"): "…"`, and the error is otherwise [`Error::Invalid`].
 macro_rules! require {
-    ($condition:expr, $($message:tt)+) => {
+    (@unless $condition:expr, $error:expr) => {
         let holds: bool = $condition;
         if !holds {
-            return Err($crate::error::Error::Invalid(format!($($message)+)));
+            return Err($error);
         }
+    };
+    ($condition:expr, $kind:ident($option:expr): $($message:tt)+) => {
+        require!(@unless $condition, $crate::Error::$kind { option: $option, message: format!($($message)+) })
+    };
+    ($condition:expr, $kind:ident: $($message:tt)+) => {
+        require!(@unless $condition, $crate::Error::$kind(format!($($message)+)))
+    };
+    ($condition:expr, $($message:tt)+) => {
+        require!($condition, Invalid: $($message)+)
     };
 }
 pub(crate) use require;

@@ -31,6 +31,7 @@ mod kernels;
 pub mod limits;
 mod model;
 mod net;
+pub mod options;
 mod partition;
 mod piecewise;
 pub mod plot;
@@ -49,12 +50,13 @@ pub use data::Data;
 pub use error::{Error, Result};
 pub use export::Language;
 pub use fit::{
-    FitOptions, GridRows, Knots, Knowledge, Recipe, Survey, Tile, Tiling, Trainer, fit, fit_grid, fit_with_progress,
+    FitOptions, GridRows, Knowledge, Recipe, Survey, Tile, Tiling, Trainer, fit, fit_grid, fit_with_progress,
 };
 pub use formula::Formula;
 pub use kernels::instruction_set;
 pub use model::{Check, Model, Outside, WorstRow, write_atomically};
 pub use net::Quantity;
+pub use options::Knots;
 pub use partition::{Activation, Gate, Metric, PartitionKind};
 pub use piecewise::Continuity;
 pub use report::{Break, History, Norm, OutputReport, Report, Solution, StopReason, Validation};

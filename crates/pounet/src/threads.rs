@@ -11,7 +11,7 @@ use crate::limits::MAX_THREADS;
 /// Refuses a thread count that no pool should have. `None` stands for every core.
 pub(crate) fn check(threads: Option<usize>) -> Result<()> {
     let count = threads.unwrap_or(1);
-    require!((1..=MAX_THREADS).contains(&count), "threads must be from 1 to {MAX_THREADS}, not {count}");
+    require!((1..=MAX_THREADS).contains(&count), Option("threads"): "threads must be from 1 to {MAX_THREADS}, not {count}");
     Ok(())
 }
 

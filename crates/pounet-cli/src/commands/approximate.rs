@@ -5,6 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use pounet::{ApproximateOptions, Samples};
 
+use super::flags::Inputs;
 use super::making::Making;
 use super::progress::Bar;
 use super::{NamedRange, Outcome, named_range};
@@ -24,11 +25,8 @@ pub struct Arguments {
     /// The name of the output
     #[arg(long, default_value = "f")]
     name: String,
-    /// The most points at which to evaluate the formula
-    #[arg(long, value_name = "N", default_value_t = ApproximateOptions::default().max_calls)]
-    max_calls: usize,
     #[command(flatten)]
-    making: Making,
+    making: Making<ApproximateOptions>,
 }
 
 pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
@@ -36,17 +34,9 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
     making.check_output(&[])?;
     let (names, domain): (Vec<_>, Vec<_>) = arguments.domain.iter().cloned().unzip();
     let options = ApproximateOptions {
-        tol: making.tol,
-        atol: making.atol(),
-        norm: making.norm,
-        max_calls: arguments.max_calls,
-        max_params: making.max_params,
-        time_limit: making.time_limit,
-        outside: making.outside,
         input_names: Some(names),
         output_names: Some(vec![arguments.name.clone()]),
-        seed: making.seed,
-        threads: making.threads,
+        ..making.flags.options(&Inputs::NONE)?
     };
     let bar = Bar::new();
     let model =
@@ -54,5 +44,5 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
             bar.show(progress)
         })?;
     drop(bar);
-    making.deliver(&model, false, stdout)
+    making.deliver(&model, stdout)
 }

@@ -5,14 +5,13 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use pounet::{Data, FitOptions, Knots, Metric, PartitionKind, Tiling};
+use pounet::{Data, FitOptions, Tiling};
 
-use super::knowledge::Known;
+use super::flags::Inputs;
 use super::making::Making;
 use super::progress::Bar;
-use super::recipe::Knobs;
 use super::tiled::{Columns, Describe, OVERHEAD, Spill};
-use super::{NamedRange, Outcome, constant, listed, named_range};
+use super::{Outcome, listed};
 use crate::table::Table;
 
 #[derive(clap::Args)]
@@ -37,41 +36,12 @@ pub struct Arguments {
     /// The column that holds each row's weight
     #[arg(long, value_name = "COLUMN", help_heading = "Columns")]
     weights: Option<String>,
-    /// Leave out and count rows with an empty cell, NaN or an infinity
-    #[arg(long, help_heading = "Columns")]
-    drop_missing: bool,
-
-    /// Compress: apply the tolerance to the given rows, and hold none out
-    #[arg(long, help_heading = "Accuracy")]
-    no_validate: bool,
-
+    /// A column of derivatives: for each target, one for each input, in order
+    #[arg(long, value_name = "COLUMN", help_heading = "Columns")]
+    gradient: Vec<String>,
     /// Measure the errors on this table, and train on every row of the other
-    #[arg(long, value_name = "TABLE", conflicts_with = "no_validate", help_heading = "Accuracy")]
+    #[arg(long, value_name = "TABLE", help_heading = "Accuracy")]
     validation: Option<PathBuf>,
-    /// The partition: rbf, spline, patches, resnet or baseline [default: spline in one input, rbf in several]
-    #[arg(long, help_heading = "Model")]
-    partition: Option<PartitionKind>,
-    /// The degree of a spline partition's B-splines
-    #[arg(long, value_name = "N", help_heading = "Model")]
-    spline_degree: Option<usize>,
-    /// Fix the number of a spline partition's inner knots along each input
-    #[arg(long, value_name = "N", help_heading = "Model")]
-    knots: Option<usize>,
-    /// Fix the inner knots themselves; give it once for each input, in order
-    #[arg(long, value_name = "A,B,…", value_parser = numbers, allow_hyphen_values = true, conflicts_with = "knots", help_heading = "Model")]
-    knots_at: Vec<Vec<f64>>,
-    /// Fix the number of cells
-    #[arg(long, value_name = "N", help_heading = "Model")]
-    cells: Option<usize>,
-    /// Fix the total degree of the polynomials
-    #[arg(long, value_name = "N", help_heading = "Model")]
-    degree: Option<usize>,
-    /// Fix how cells measure distance: scalar, axis or full
-    #[arg(long, help_heading = "Model")]
-    metric: Option<Metric>,
-    /// The range of an input; give it for every input [default: that of the data]
-    #[arg(long, value_name = "NAME=LOW:HIGH", value_parser = named_range, help_heading = "Model")]
-    domain: Vec<NamedRange>,
     /// The memory to stay within, such as 500M or 8G; a longer table goes through files beside the output
     #[arg(long, value_name = "SIZE", default_value = "4G", value_parser = size, help_heading = "Running")]
     memory: u64,
@@ -79,11 +49,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FOLDER", help_heading = "Running")]
     checkpoint: Option<PathBuf>,
     #[command(flatten)]
-    making: Making,
-    #[command(flatten)]
-    known: Known,
-    #[command(flatten)]
-    knobs: Knobs,
+    making: Making<FitOptions>,
 }
 
 fn size(text: &str) -> Result<u64> {
@@ -92,16 +58,16 @@ fn size(text: &str) -> Result<u64> {
     Ok(bytes)
 }
 
-fn numbers(text: &str) -> Result<Vec<f64>> {
-    text.split(',').filter(|number| !number.trim().is_empty()).map(constant).collect()
-}
-
 pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
     arguments.making.check_output(&[&arguments.table, arguments.validation.as_ref().unwrap_or(&arguments.table)])?;
     let table = Table::open(&arguments.table, &[arguments.target.as_slice(), &arguments.input].concat())?;
     let Roles { inputs, targets, weights, slopes } = Roles::new(&table, arguments)?;
-    let options = arguments.options(&table, &inputs)?;
     let names = |columns: &[usize]| columns.iter().map(|&column| table.name(column)).collect::<Vec<_>>();
+    let find = |name: &str| {
+        let column = table.find_all(&[name])?[0];
+        inputs.iter().position(|&input| input == column).ok_or_else(|| anyhow!("{name:?} is not an input"))
+    };
+    let options = arguments.making.flags.options(&Inputs { names: &names(&inputs), find: &find })?;
     eprintln!("inputs: {}\ntargets: {}", listed(names(&inputs)), listed(names(&targets)));
 
     let describe: Describe<'_> = &|[x, y, w]| {
@@ -129,7 +95,7 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
     }
     table.stream(
         [&inputs, &targets, weights.as_slice(), &slopes],
-        arguments.drop_missing,
+        options.drop_missing,
         |first_row, [x, y, w, own]| {
             count = first_row + x.len() / inputs.len();
             let is_too_long = OVERHEAD + count as u64 * row_cost > arguments.memory;
@@ -149,7 +115,7 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
                     )?),
                 };
                 spill
-                    .survey(&rows, arguments.drop_missing)
+                    .survey(&rows, options.drop_missing)
                     .map_err(|error| table.locate(count - rows[0].len() / inputs.len(), error))?;
                 spill.write(&std::mem::take(&mut rows))?;
             }
@@ -175,7 +141,7 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
         let read_judges = |path: &PathBuf| {
             let (inputs, targets) = (names(&inputs), names(&targets));
             let table = Table::open(path, &inputs)?;
-            table.read([&table.find_all(&inputs)?, &table.find_all(&targets)?], arguments.drop_missing)
+            table.read([&table.find_all(&inputs)?, &table.find_all(&targets)?], options.drop_missing)
         };
         let judges = arguments.validation.as_ref().map(read_judges).transpose()?;
         let data = match &judges {
@@ -189,7 +155,7 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
     if let outliers @ [_, ..] = &model.report().outliers[..] {
         eprintln!("outliers, on lines: {}", listed(outliers.iter().map(|&row| table.line(row).to_string())));
     }
-    arguments.making.deliver(&model, arguments.known.rtol.is_some(), stdout)
+    arguments.making.deliver(&model, stdout)
 }
 
 /// What each column is for.
@@ -204,7 +170,7 @@ impl Roles {
     fn new(table: &Table, arguments: &Arguments) -> Result<Self> {
         let (mut inputs, mut targets) = (table.find_all(&arguments.input)?, table.find_all(&arguments.target)?);
         let weights = table.find_all(arguments.weights.as_slice())?.pop();
-        let slopes = table.find_all(&arguments.known.gradient)?;
+        let slopes = table.find_all(&arguments.gradient)?;
         let named =
             [inputs.as_slice(), &targets, &slopes, weights.as_slice(), &table.find_all(&arguments.ignore)?].concat();
         if let Some(index) = (0..named.len()).find(|&index| named[..index].contains(&named[index])) {
@@ -233,50 +199,5 @@ impl Roles {
         // Two columns of one name could not be told apart later.
         table.find_all(&inputs.iter().chain(&targets).map(|&column| table.name(column)).collect::<Vec<_>>())?;
         Ok(Self { inputs, targets, weights, slopes })
-    }
-}
-
-impl Arguments {
-    fn options(&self, table: &Table, inputs: &[usize]) -> Result<FitOptions> {
-        let columns = table.find_all(&self.domain.iter().map(|(name, _)| name).collect::<Vec<_>>())?;
-        if let Some(&stray) = columns.iter().find(|column| !inputs.contains(column)) {
-            bail!("--domain names {:?}, which is not an input", table.name(stray));
-        }
-        let range = |input: &usize| match columns
-            .iter()
-            .zip(&self.domain)
-            .filter(|(column, _)| *column == input)
-            .collect::<Vec<_>>()[..]
-        {
-            [(_, (_, range))] => Ok(*range),
-            _ => Err(anyhow!("--domain must give one range for each input, so one for {:?}", table.name(*input))),
-        };
-        Ok(FitOptions {
-            tol: self.making.tol,
-            atol: self.making.atol(),
-            norm: self.making.norm,
-            max_params: self.making.max_params,
-            time_limit: self.making.time_limit,
-            partition: self.partition,
-            spline_degree: self.spline_degree,
-            knots: self
-                .knots
-                .map(Knots::Count)
-                .or((!self.knots_at.is_empty()).then(|| Knots::At(self.knots_at.clone()))),
-            cells: self.cells,
-            degree: self.degree,
-            metric: self.metric,
-            recipe: self.knobs.recipe(),
-            knowledge: self.known.knowledge(|name| {
-                let column = table.find_all(&[name])?[0];
-                inputs.iter().position(|&input| input == column).ok_or_else(|| anyhow!("{name:?} is not an input"))
-            })?,
-            validate: !self.no_validate,
-            domain: (!columns.is_empty()).then(|| inputs.iter().map(range).collect()).transpose()?,
-            outside: self.making.outside,
-            drop_missing: self.drop_missing,
-            seed: self.making.seed,
-            threads: self.making.threads,
-        })
     }
 }

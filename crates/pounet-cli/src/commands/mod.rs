@@ -5,13 +5,12 @@ pub mod check;
 pub mod eval;
 pub mod export;
 pub mod fit;
+mod flags;
 pub mod info;
 pub mod integrate;
-mod knowledge;
 mod making;
 pub mod plot;
 mod progress;
-mod recipe;
 pub mod solve;
 mod tiled;
 

@@ -15,6 +15,7 @@ use crate::fit::{FitOptions, Origin};
 use crate::formula::Formula;
 use crate::limits::{MAX_APPROXIMATE_INPUTS, MAX_VALUE};
 use crate::model::{Model, Outside};
+use crate::options::options;
 use crate::report::Norm;
 use crate::threads;
 use crate::train::{Control, Progress, Watch, watched};
@@ -26,47 +27,36 @@ pub use samples::{Batch, BatchFunction, FunctionError, Samples};
 const DEFAULT_TOL: f64 = 1e-10;
 const FEWEST_CALLS: usize = 12;
 
-/// The options of [`approximate`]. Those that [`FitOptions`] has too mean the same here.
-#[derive(Clone, Debug, PartialEq)]
-pub struct ApproximateOptions {
-    /// The error to reach, over each output's standard deviation. 1e-10 unless this or `atol` is given.
-    pub tol: Option<f64>,
-    /// The error to reach in the outputs' units: one for all, or one for each.
-    pub atol: Option<Vec<f64>>,
-    /// The measure of error that the tolerances bound.
-    pub norm: Norm,
-    /// The most points at which the function is evaluated, the checks included.
-    pub max_calls: usize,
-    /// The most parameters that the model may have.
-    pub max_params: Option<usize>,
-    /// When this has passed, the best model so far is checked and returned.
-    pub time_limit: Option<Duration>,
-    /// What the model does outside its domain.
-    pub outside: Outside,
-    /// By default `x`, `y` and `z`, or `x0`, `x1`, … for more than three.
-    pub input_names: Option<Vec<String>>,
-    /// By default `f`, or `f0`, `f1`, … for several.
-    pub output_names: Option<Vec<String>>,
-    /// Decides where random points fall.
-    pub seed: u64,
-    /// Threads to fit on, by default one for each core. The function is called from one at a time.
-    pub threads: Option<usize>,
-}
-
-impl Default for ApproximateOptions {
-    fn default() -> Self {
-        Self {
-            tol: None,
-            atol: None,
-            norm: Norm::Rms,
-            max_calls: 100_000,
-            max_params: None,
-            time_limit: None,
-            outside: Outside::Linear,
-            input_names: None,
-            output_names: None,
-            seed: 0,
-            threads: None,
+options! {
+    /// The options of [`approximate`]. Those that [`FitOptions`] has too mean the same here.
+    pub struct ApproximateOptions {
+        "Accuracy" {
+            /// The error to reach, over each output's standard deviation. 1e-10 unless this or `atol` is given.
+            tol: Option<f64>,
+            /// The error to reach in the outputs' units: one for all, or one for each.
+            atol: Option<Vec<f64>>,
+            /// The measure of error that the tolerances bound: rms unless given.
+            norm: Norm,
+        }
+        "Model" {
+            /// The most parameters that the model may have.
+            max_params: Option<usize>,
+            /// What the model does outside its domain: linear unless given.
+            outside: Outside,
+            /// By default x, y and z, or x0, x1, … for more than three.
+            input_names: Option<Vec<String>>,
+            /// By default f, or f0, f1, … for several.
+            output_names: Option<Vec<String>>,
+        }
+        "Running" {
+            /// The most points at which this run evaluates the function, the checks included: 100,000 unless given.
+            max_calls: usize = 100_000,
+            /// When this has passed, the best model so far is checked and returned.
+            time_limit: Option<Duration>,
+            /// Decides where random points fall.
+            seed: u64,
+            /// Threads to fit on, by default one for each core. The function is called from one at a time.
+            threads: Option<usize>,
         }
     }
 }
@@ -138,9 +128,9 @@ pub fn approximate_batches(
 ) -> Result<Model> {
     let started = Instant::now();
     check_domain(domain, options)?;
-    require!(options.max_calls >= FEWEST_CALLS, "max_calls must be at least {FEWEST_CALLS}, not {}", options.max_calls);
+    require!(options.max_calls >= FEWEST_CALLS, Option("max_calls"): "max_calls must be at least {FEWEST_CALLS}, not {}", options.max_calls);
     let inputs = samples.shape().map_or(domain.len(), |(inputs, _)| inputs);
-    require!(inputs == domain.len(), "the samples have {inputs} inputs, but the domain has {}", domain.len());
+    require!(inputs == domain.len(), Data: "the samples have {inputs} inputs, but the domain has {}", domain.len());
     let fit_options = FitOptions {
         tol: options.tol.or(options.atol.is_none().then_some(DEFAULT_TOL)),
         atol: options.atol.clone(),
@@ -168,18 +158,18 @@ pub fn approximate_batches(
 fn check_domain(domain: &[(f64, f64)], options: &ApproximateOptions) -> Result<()> {
     require!(
         (1..=MAX_APPROXIMATE_INPUTS).contains(&domain.len()),
-        "the domain must have from 1 to {MAX_APPROXIMATE_INPUTS} inputs, not {}",
+        Option("domain"): "the domain must have from 1 to {MAX_APPROXIMATE_INPUTS} inputs, not {}",
         domain.len()
     );
     for (name, &(low, high)) in options.names(domain.len())?.iter().zip(domain) {
         require!(
             low.abs() <= MAX_VALUE && high.abs() <= MAX_VALUE,
-            "the domain of {name:?} must have finite bounds, not [{low:?}, {high:?}]"
+            Option("domain"): "the domain of {name:?} must have finite bounds, not [{low:?}, {high:?}]"
         );
-        require!(low <= high, "the domain of {name:?} is reversed: [{low:?}, {high:?}]");
+        require!(low <= high, Option("domain"): "the domain of {name:?} is reversed: [{low:?}, {high:?}]");
         require!(
             high - low > (1e-12 * low.abs()).max(1e-290),
-            "the domain of {name:?} is empty, or too narrow to sample: [{low:?}, {high:?}]"
+            Option("domain"): "the domain of {name:?} is empty, or too narrow to sample: [{low:?}, {high:?}]"
         );
     }
     Ok(())

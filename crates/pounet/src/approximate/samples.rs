@@ -52,16 +52,16 @@ impl Samples {
         let (shape, expected) = ((point.len(), outputs.len()), self.shape().unwrap_or((point.len(), outputs.len())));
         require!(
             shape == expected,
-            "the inputs and outputs at {point:?} number {shape:?}, but at earlier points {expected:?}"
+            Data: "the inputs and outputs at {point:?} number {shape:?}, but at earlier points {expected:?}"
         );
         require!(
             (1..=MAX_OUTPUTS).contains(&outputs.len()),
-            "a function must have from 1 to {MAX_OUTPUTS} outputs, not {}",
+            Data: "a function must have from 1 to {MAX_OUTPUTS} outputs, not {}",
             outputs.len()
         );
         require!(
             point.iter().chain(outputs).all(|value| value.is_finite()),
-            "the sample {outputs:?} at {point:?} is not finite"
+            Data: "the sample {outputs:?} at {point:?} is not finite"
         );
         let row = self.len();
         if *self.rows.entry(key(point)).or_insert(row) == row {
@@ -138,7 +138,7 @@ impl Caller<'_> {
         self.calls += count;
         let outcome = (self.function)(x, &mut batch).map_err(Error::Function);
         // Of a batch with too many rows, nobody can say which belongs where.
-        require!(batch.widths.len() <= count, "the function gave {} values for {count} points", batch.widths.len());
+        require!(batch.widths.len() <= count, Data: "the function gave {} values for {count} points", batch.widths.len());
         let (mut rest, mut first_fault) = (batch.values.as_slice(), Ok(()));
         for (point, &width) in x.chunks(self.names.len()).zip(&batch.widths) {
             let outputs = rest.split_off(..width).unwrap_or_default();
@@ -147,13 +147,13 @@ impl Caller<'_> {
             };
             first_fault = first_fault.and(
                 match outputs.iter().find(|value| value.is_nan() || value.abs() > crate::limits::MAX_VALUE) {
-                    Some(value) => Err(Error::Invalid(format!("the function gave {value:?} at {}", place()))),
+                    Some(value) => Err(Error::Data(format!("the function gave {value:?} at {}", place()))),
                     None => self.samples.insert(point, outputs),
                 },
             );
         }
         outcome.and(first_fault)?;
-        require!(batch.widths.len() == count, "the function gave {} values for {count} points", batch.widths.len());
+        require!(batch.widths.len() == count, Data: "the function gave {} values for {count} points", batch.widths.len());
         Ok(())
     }
 }

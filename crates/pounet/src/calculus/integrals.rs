@@ -145,10 +145,10 @@ impl Model {
     pub(super) fn spline(&self, purpose: &str) -> Result<&SplineEvaluator> {
         match &self.body {
             Body::Spline(spline) if self.is_exact() => Ok(spline),
-            _ if self.kind() == crate::PartitionKind::Spline => Err(crate::Error::Invalid(format!(
+            _ if self.kind() == crate::PartitionKind::Spline => Err(crate::Error::Unsupported(format!(
                 "{purpose} is not exact under log scales, rtol, or bounds in several inputs"
             ))),
-            _ => Err(crate::Error::Invalid(format!(
+            _ => Err(crate::Error::Unsupported(format!(
                 "{purpose} needs a spline model, and this one's partition is {}; fit with partition \"spline\"",
                 self.kind()
             ))),

@@ -60,7 +60,7 @@ impl Model {
     /// The integral from the lower end of the domain, as a model.
     pub fn antiderivative(&self) -> Result<Self> {
         let (chain, input) = (self.chain("an antiderivative")?, &self.inputs[0]);
-        require!(chain.degree() < MAX_DEGREE, "a model's degree may be at most {MAX_DEGREE}");
+        require!(chain.degree() < MAX_DEGREE, Unsupported: "a model's degree may be at most {MAX_DEGREE}");
         let (mut pieces, mut totals) = (chain.pieces(), vec![0.0; self.n_outputs()]);
         for (index, piece) in pieces.iter_mut().enumerate() {
             for ((series, output), total) in piece.iter_mut().zip(&self.outputs).zip(&mut totals) {
@@ -156,21 +156,21 @@ impl Model {
         }
         require!(
             result.coefficients.iter().flatten().flatten().all(|c| c.is_finite()),
-            "a piece is too narrow for its powers to be finite numbers"
+            Unsupported: "a piece is too narrow for its powers to be finite numbers"
         );
         Ok(result)
     }
 
     fn chain(&self, purpose: &str) -> Result<Chain> {
-        require!(self.n_inputs() == 1, "{purpose} needs a model of one input, and this one has {}", self.n_inputs());
-        require!(self.solids().is_empty(), "{purpose} needs a domain with nothing cut out");
+        require!(self.n_inputs() == 1, Unsupported: "{purpose} needs a model of one input, and this one has {}", self.n_inputs());
+        require!(self.solids().is_empty(), Unsupported: "{purpose} needs a domain with nothing cut out");
         Ok(self.spline(purpose)?.chain())
     }
 
     fn derived(&self, chain: Chain, outputs: Vec<Output>, outside: Outside) -> Result<Self> {
         require!(
             chain.is_finite() && outputs.iter().all(|output| output.scale.is_normal()),
-            "the result is beyond the range of floating point"
+            Unsupported: "the result is beyond the range of floating point"
         );
         let report =
             Report { validation: Validation::Source, solution: None, outliers: Vec::new(), ..self.report().clone() };

@@ -2,24 +2,28 @@
 
 use crate::data::Data;
 use crate::error::{Result, require};
+use crate::options::options;
 
-/// What is known of the function. Inputs are counted from zero.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Knowledge {
-    /// Some rows may be gross errors. They are left out, and listed in the report.
-    pub robust: bool,
-    /// The inputs in which every output never falls. That is proved everywhere, and takes at most three inputs in all.
-    pub increasing: Vec<usize>,
-    /// The inputs in which every output never rises.
-    pub decreasing: Vec<usize>,
-    /// The range of the outputs: one for all, or one for each. A side may be infinite.
-    pub bounds: Vec<(f64, f64)>,
-    /// Inputs that wrap around, each with its period.
-    pub periodic: Vec<(usize, f64)>,
-    /// The inputs to put on a log scale. By default an RBF fit tries those that span decades.
-    pub log: Option<Vec<usize>>,
-    /// The error to reach relative to each value, in the place of `tol`. An output must then keep one sign.
-    pub rtol: Option<f64>,
+options! {
+    /// What is known of the function. Inputs are counted from zero.
+    pub struct Knowledge {
+        "What you know" {
+            /// Some rows may be gross errors. They are left out, and listed in the report.
+            robust: bool,
+            /// The inputs in which no output ever falls. That is proved everywhere, in a model of up to three inputs.
+            increasing: Vec<usize>,
+            /// The inputs in which no output ever rises.
+            decreasing: Vec<usize>,
+            /// The range of the outputs: one for all, or one for each. A side may be open.
+            bounds: Vec<(f64, f64)>,
+            /// The inputs that wrap around, each with its period.
+            periodic: Vec<(usize, f64)>,
+            /// The inputs to put on a log scale. By default, in a table of several inputs, those that it helps.
+            log: Option<Vec<usize>>,
+            /// The error to reach relative to each value, in the place of `tol`. An output must then keep one sign.
+            rtol: Option<f64>,
+        }
+    }
 }
 
 impl Knowledge {
@@ -49,7 +53,7 @@ impl Knowledge {
             for &input in *inputs {
                 require!(
                     input < data.inputs(),
-                    "{name} names input {input}, but they are numbered from 0 to {}",
+                    Option(name): "{name} names input {input}, but they are numbered from 0 to {}",
                     data.inputs() - 1
                 );
                 let clashes = |(other, inputs): &&(&str, &Vec<usize>)| {
@@ -58,33 +62,33 @@ impl Knowledge {
                 let clash = lists[..index].iter().find(clashes).map(|(other, _)| *other);
                 require!(
                     clash.is_none(),
-                    "{:?} cannot be both {} and {name}",
+                    Conflict(name): "{:?} cannot be both {} and {name}",
                     data.input_names[input],
                     clash.unwrap_or_default()
                 );
             }
         }
         for (_, period) in &self.periodic {
-            require!(period.is_normal() && *period > 0.0, "a period must be a positive number, not {period}");
+            require!(period.is_normal() && *period > 0.0, Option("periodic"): "a period must be a positive number, not {period}");
         }
         require!(
             [0, 1, data.outputs()].contains(&self.bounds.len()),
-            "bounds has {} ranges for {} outputs",
+            Option("bounds"): "bounds has {} ranges for {} outputs",
             self.bounds.len(),
             data.outputs()
         );
         require!(
             self.bounds.iter().all(|(low, high)| low < high),
-            "bounds must run from a lower number to a higher one"
+            Option("bounds"): "bounds must run from a lower number to a higher one"
         );
-        require!(self.rtol.is_none_or(|rtol| rtol > 0.0 && rtol.is_finite()), "rtol must be a positive number");
+        require!(self.rtol.is_none_or(|rtol| rtol > 0.0 && rtol.is_finite()), Option("rtol"): "rtol must be a positive number");
         require!(
             !self.is_monotone() || periodic.is_empty(),
-            "increasing and decreasing cannot be held beside a periodic input"
+            Conflict("periodic"): "increasing and decreasing cannot be held beside a periodic input"
         );
         require!(
             data.gradients.is_none() || !(self.warps() || self.is_monotone() || self.robust),
-            "gradients do not go with robust, increasing, decreasing, periodic, log or rtol"
+            Conflict("gradients"): "gradients do not go with robust, increasing, decreasing, periodic, log or rtol"
         );
         Ok(())
     }

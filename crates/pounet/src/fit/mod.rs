@@ -47,7 +47,7 @@ use crate::train::{Control, Progress, Watch, watched};
 
 pub use grid::{GridRows, fit_grid};
 pub use knowledge::Knowledge;
-pub use options::{FitOptions, Knots};
+pub use options::FitOptions;
 pub use patches::{Survey, Tile, Tiling};
 pub use recipe::{Recipe, Trainer};
 pub(crate) use search::{Memory, Search};

@@ -8,12 +8,13 @@ use rayon::prelude::*;
 
 use super::errors::{Errors, errors_on};
 use super::folds::Folds;
-use super::options::{FitOptions, Knots};
+use super::options::FitOptions;
 use super::plan::Plan;
 use super::table::Table;
 use super::verdict::{Fitted, Listener, Standing, Verdict};
 use crate::error::{Result, require};
 use crate::net::{Body, Net, SplineForm};
+use crate::options::Knots;
 use crate::partition::{KnotVector, Spline};
 use crate::polynomial::{Frame, Polynomial, Terms};
 use crate::report::StopReason;

@@ -12,9 +12,9 @@ use crate::limits::MAX_PROBLEM_BYTES;
 impl<'a> Problem<'a> {
     /// Reads the text of a problem file.
     pub fn from_toml(text: &str) -> Result<Self> {
-        require!(text.len() <= MAX_PROBLEM_BYTES, "a problem may have at most {MAX_PROBLEM_BYTES} bytes");
+        require!(text.len() <= MAX_PROBLEM_BYTES, Problem: "a problem may have at most {MAX_PROBLEM_BYTES} bytes");
         let table =
-            text.parse().map_err(|cause: toml::de::Error| Error::Invalid(cause.to_string().trim_end().into()))?;
+            text.parse().map_err(|cause: toml::de::Error| Error::Problem(cause.to_string().trim_end().into()))?;
         Reader { functions: Vec::new() }.problem(&Value::Table(table))
     }
 
@@ -25,7 +25,7 @@ impl<'a> Problem<'a> {
             use std::io::Read;
             encoding_rs_io::DecodeReaderBytes::new(file).take(MAX_PROBLEM_BYTES as u64 + 4).read_to_string(&mut text)
         });
-        let named = |cause: &dyn std::fmt::Display| Error::Invalid(format!("{}: {cause}", path.display()));
+        let named = |cause: &dyn std::fmt::Display| Error::Problem(format!("{}: {cause}", path.display()));
         match read {
             Err(cause) if cause.kind() == std::io::ErrorKind::InvalidData => {
                 Err(named(&"it is not UTF-8 or UTF-16 text"))
@@ -38,7 +38,7 @@ impl<'a> Problem<'a> {
     /// Reads the same structure from JSON, in which `{"function": i}` stands for one of `functions`.
     pub fn from_json(text: &str, functions: Vec<FieldFunction<'a>>) -> Result<Self> {
         let value =
-            serde_json::from_str(text).map_err(|cause| Error::Invalid(format!("the problem is malformed: {cause}")))?;
+            serde_json::from_str(text).map_err(|cause| Error::Problem(format!("the problem is malformed: {cause}")))?;
         Reader { functions: functions.into_iter().map(Some).collect() }.problem(&value)
     }
 }
@@ -50,14 +50,14 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn problem(&mut self, value: &Value) -> Result<Problem<'a>> {
         let [domain, equation, boundary] = keys(value, "the problem", ["domain", "equation", "boundary"])?;
-        let domain = table(domain.ok_or_else(|| Error::Invalid("the problem has no domain".into()))?, "domain")?;
+        let domain = table(domain.ok_or_else(|| Error::Problem("the problem has no domain".into()))?, "domain")?;
         let (removed, inputs): (Vec<_>, Vec<_>) =
             domain.iter().partition(|(name, _)| name.eq_ignore_ascii_case("remove"));
         let mut problem = Problem::on(&[]);
         for (name, value) in inputs {
             require!(
                 value.as_array().is_some_and(|ends| ends.len() == 2),
-                "domain: {name:?} must be an input's [low, high], or remove"
+                Problem: "domain: {name:?} must be an input's [low, high], or remove"
             );
             problem.domain.push((name.clone(), range(value, &format!("domain, {name}"))?));
         }
@@ -70,7 +70,7 @@ impl<'a> Reader<'a> {
         if let Some(value) = diffusion {
             let by_name = value.as_table().filter(|table| !table.contains_key("function"));
             let each = by_name.map(|_| by_input(value, &problem, "diffusion")).transpose()?;
-            require!(each.iter().flatten().all(Option::is_some), "diffusion must name every input");
+            require!(each.iter().flatten().all(Option::is_some), Problem: "diffusion must name every input");
             let each = each
                 .map_or_else(|| several(value).iter().collect(), |each| each.into_iter().flatten().collect::<Vec<_>>());
             problem.diffusion = each.into_iter().map(|value| self.field(value, "diffusion")).collect::<Result<_>>()?;
@@ -93,7 +93,7 @@ impl<'a> Reader<'a> {
                 .iter()
                 .map(|value| bounds(value, problem, &format!("{place}, on")))
                 .collect::<Result<_>>()?,
-            _ => return Err(Error::Invalid(format!("{place}: on must be \"all\" or a flat box, such as {{ x = 0 }}"))),
+            _ => return Err(Error::Problem(format!("{place}: on must be \"all\" or a flat box, such as {{ x = 0 }}"))),
         };
         let condition = match (dirichlet, neumann, robin) {
             (Some(value), None, None) => Condition::Dirichlet(self.field(value, &format!("{place}, dirichlet"))?),
@@ -101,11 +101,11 @@ impl<'a> Reader<'a> {
             (None, None, Some(value)) => {
                 let place = &format!("{place}, robin");
                 let [Some(alpha), Some(value)] = keys(value, place, ["alpha", "value"])? else {
-                    return Err(Error::Invalid(format!("{place} needs both alpha and value")));
+                    return Err(Error::Problem(format!("{place} needs both alpha and value")));
                 };
                 Condition::Robin { alpha: self.field(alpha, place)?, value: self.field(value, place)? }
             }
-            _ => return Err(Error::Invalid(format!("{place} must have exactly one of dirichlet, neumann and robin"))),
+            _ => return Err(Error::Problem(format!("{place} must have exactly one of dirichlet, neumann and robin"))),
         };
         Ok(Boundary { on, condition })
     }
@@ -123,7 +123,7 @@ impl<'a> Reader<'a> {
 fn table<'v>(value: &'v Value, place: &str) -> Result<&'v Table> {
     value
         .as_table()
-        .ok_or_else(|| Error::Invalid(format!("{place} must be a table, but its type is {}", value.type_str())))
+        .ok_or_else(|| Error::Problem(format!("{place} must be a table, but its type is {}", value.type_str())))
 }
 
 /// A list, or one thing that stands alone.
@@ -149,9 +149,9 @@ fn by_key<'v>(value: &'v Value, place: &str, known: &[&str]) -> Result<Vec<Optio
             .position(|name| name == key)
             .or_else(|| known.iter().position(|name| name.eq_ignore_ascii_case(key)));
         let index = index.ok_or_else(|| {
-            Error::Invalid(format!("{place}: {key:?} is not a key here; there are {}", known.join(", ")))
+            Error::Problem(format!("{place}: {key:?} is not a key here; there are {}", known.join(", ")))
         })?;
-        require!(found[index].replace(value).is_none(), "{place}: {key:?} is given twice");
+        require!(found[index].replace(value).is_none(), Problem: "{place}: {key:?} is given twice");
     }
     Ok(found)
 }
@@ -161,10 +161,10 @@ fn number(value: &Value, place: &str) -> Result<f64> {
         Value::Integer(number) => Ok(*number as f64),
         Value::Float(number) => Ok(*number),
         Value::String(text) => {
-            Ok(Formula::new(text, &[]).map_err(|cause| Error::Invalid(format!("{place}: {cause}")))?.eval(&[])?[0])
+            Ok(Formula::new(text, &[]).map_err(|cause| Error::Problem(format!("{place}: {cause}")))?.eval(&[])?[0])
         }
         _ => {
-            Err(Error::Invalid(format!("{place} must be a number or a formula, but its type is {}", value.type_str())))
+            Err(Error::Problem(format!("{place} must be a number or a formula, but its type is {}", value.type_str())))
         }
     }
 }
@@ -173,7 +173,7 @@ fn range(value: &Value, place: &str) -> Result<(f64, f64)> {
     match several(value) {
         [only] => Ok((number(only, place)?, number(only, place)?)),
         [low, high] => Ok((number(low, place)?, number(high, place)?)),
-        _ => Err(Error::Invalid(format!("{place} must be one number or [low, high]"))),
+        _ => Err(Error::Problem(format!("{place} must be one number or [low, high]"))),
     }
 }
 

@@ -5,37 +5,47 @@ use std::time::Duration;
 use crate::error::{Result, require};
 use crate::fit::{FitOptions, Recipe, Trainer};
 use crate::model::Outside;
+use crate::options::options;
 use crate::partition::PartitionKind;
 
-/// The options of [`solve`](crate::solve). Write the ones you need, then `..Default::default()`.
-///
-/// Any of `penalty`, `cells`, `degree`, `knots` and `recipe` chooses the method of Actor, Huang and Trask.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct SolveOptions {
-    /// The RMS error to reach, over the solution's standard deviation. 1e-6 unless this or `atol` is given.
-    pub tol: Option<f64>,
-    /// The RMS error to reach in the solution's units. With `tol`, both must hold.
-    pub atol: Option<f64>,
-    /// The most unknowns of the model's linear system. That of the error estimate is larger.
-    pub max_unknowns: Option<usize>,
-    /// When this has passed, the best model so far is returned.
-    pub time_limit: Option<Duration>,
-    /// What the model does outside its domain, and in the cut-outs.
-    pub outside: Outside,
-    /// β in the energy's term `β ∫ (u − g)²`. By default 1,000 times the mean diffusion over the domain's width.
-    pub penalty: Option<f64>,
-    /// The cells that the hats are merged into. By default each is one.
-    pub cells: Option<usize>,
-    /// The total degree of each cell's polynomial: 1 by default.
-    pub degree: Option<usize>,
-    /// The trained inner knots along each input: 7 by default.
-    pub knots: Option<usize>,
-    /// How the knots and the merging are trained: by default, by LSGD with no ridge.
-    pub recipe: Recipe,
-    /// Decides Adam's first coefficients.
-    pub seed: u64,
-    /// Threads to use, by default one for each core. The model does not depend on it.
-    pub threads: Option<usize>,
+options! {
+    /// The options of [`solve`](crate::solve). Write the ones you need, then `..Default::default()`.
+    ///
+    /// Any of `penalty`, `cells`, `degree`, `knots` and `recipe` chooses the method of Actor, Huang and Trask.
+    pub struct SolveOptions {
+        "Accuracy" {
+            /// The RMS error to reach, over the solution's standard deviation. 1e-6 unless this or `atol` is given.
+            tol: Option<f64>,
+            /// The RMS error to reach in the solution's units. With `tol`, both must hold.
+            atol: Option<f64>,
+        }
+        "Model" {
+            /// The most unknowns of the model's linear system. That of the error estimate is larger.
+            max_unknowns: Option<usize>,
+            /// What the model does outside its domain and in the cut-outs: linear unless given.
+            outside: Outside,
+        }
+        "Running" {
+            /// When this has passed, the best model so far is returned.
+            time_limit: Option<Duration>,
+            /// Decides Adam's first coefficients.
+            seed: u64,
+            /// Threads to use, by default one for each core. The model does not depend on it.
+            threads: Option<usize>,
+        }
+        "The method of Actor, Huang and Trask" {
+            /// β in the energy's term β ∫ (u − g)². By default 1,000 times the mean diffusion over the domain's width.
+            penalty: Option<f64>,
+            /// The cells that the hats are merged into. By default each is one.
+            cells: Option<usize>,
+            /// The total degree of each cell's polynomial: 1 unless given.
+            degree: Option<usize>,
+            /// The trained inner knots along each input: 7 unless given.
+            knots: Option<usize>,
+            /// How the knots and the merging are trained: by default, by LSGD with no ridge.
+            recipe: Recipe => [trainer, epochs, learning_rate, steady],
+        }
+    }
 }
 
 impl SolveOptions {
@@ -80,10 +90,10 @@ impl SolveOptions {
         let Recipe { batch_size, basis, crispness, .. } = self.recipe;
         require!(
             batch_size.is_none() && basis.is_none() && crispness.is_none(),
-            "batch_size, basis and crispness apply to fit, not to solve"
+            Conflict("recipe"): "batch_size, basis and crispness apply to fit, not to solve"
         );
         let penalty = self.penalty.unwrap_or(1.0);
-        require!(penalty > 0.0 && penalty < 1e150, "penalty must be a positive number, not {penalty}");
+        require!(penalty > 0.0 && penalty < 1e150, Option("penalty"): "penalty must be a positive number, not {penalty}");
         Ok(())
     }
 

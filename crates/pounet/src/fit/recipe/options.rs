@@ -3,6 +3,7 @@
 use crate::choice::choice;
 use crate::error::{Result, require};
 use crate::limits::{MAX_DEPTH, MAX_EPOCHS, MAX_WIDTH};
+use crate::options::options;
 use crate::partition::{Activation, Gate, PartitionKind};
 use crate::train::{Basis, Phases, Schedule};
 
@@ -18,41 +19,45 @@ choice! {
     }
 }
 
-/// How a net of a given size is built and trained. An option that would have no effect is an error.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Recipe {
-    /// Variable projection by default, and Adam for the baseline.
-    pub trainer: Option<Trainer>,
-    /// How logits become weights, in an RBF or ResNet partition.
-    pub gate: Option<Gate>,
-    /// A network's hidden layers: 10 by default.
-    pub depth: Option<usize>,
-    /// The units in each: 8 by default.
-    pub width: Option<usize>,
-    /// What each unit applies.
-    pub activation: Option<Activation>,
-    /// Normalises each unit's sum over the batch. The model has that folded into its weights.
-    pub batch_norm: bool,
-    /// The basis that Adam steps in, and that LSGD's ridge penalises.
-    pub basis: Option<Basis>,
-    /// The most passes over the rows, 1,000 by default, or steps of variable projection, 5,000 by default.
-    pub epochs: Option<usize>,
-    /// Rows in each of Adam's steps: 128 by default.
-    pub batch_size: Option<usize>,
-    /// Adam's step size, in LSGD too: 0.01 by default.
-    pub learning_rate: Option<f64>,
-    /// LSGD's first penalty on the squares of the coefficients, beside the sum of squared errors: 0.1 by default.
-    pub ridge: Option<f64>,
-    /// The factor by which it shrinks: 0.9 by default.
-    pub ridge_decay: Option<f64>,
-    /// Epochs without a new least loss after which it does: 200 by default.
-    pub ridge_patience: Option<usize>,
-    /// Epochs after which there is no ridge: half of them by default.
-    pub ridge_epochs: Option<usize>,
-    /// The strength of a penalty that makes cells crisp and empties those that add little, which are then dropped.
-    pub crispness: Option<f64>,
-    /// Starts from even cells and anneals the learning rate, so that seeds agree.
-    pub steady: bool,
+options! {
+    /// How a net of a given size is built and trained. An option that would have no effect is an error.
+    #[derive(Copy)]
+    pub struct Recipe {
+        "The papers' networks and trainers" {
+            /// How the parameters are found. A fit defaults to varpro, its baseline to adam, and a solve to lsgd.
+            trainer: Option<Trainer>,
+            /// How logits become weights, in an RBF or ResNet partition: softmax unless given.
+            gate: Option<Gate>,
+            /// A network's hidden layers: 10 unless given.
+            depth: Option<usize>,
+            /// The units in each hidden layer: 8 unless given.
+            width: Option<usize>,
+            /// What each unit applies: relu unless given.
+            activation: Option<Activation>,
+            /// Normalises each unit's sum over the batch. The model has that folded into its weights.
+            batch_norm: bool,
+            /// The basis that Adam steps in, and that LSGD's ridge penalises: chebyshev unless given.
+            basis: Option<Basis>,
+            /// The most passes over the rows, 1,000 unless given, or in a fit by varpro the most steps, 5,000.
+            epochs: Option<usize>,
+            /// Rows in each of Adam's steps: 128 unless given.
+            batch_size: Option<usize>,
+            /// Adam's step size, in LSGD too: 0.01 unless given.
+            learning_rate: Option<f64>,
+            /// LSGD's first penalty on the squares of the coefficients, beside the squared errors: 0.1 unless given.
+            ridge: Option<f64>,
+            /// The factor by which that penalty shrinks: 0.9 unless given.
+            ridge_decay: Option<f64>,
+            /// Epochs without a new least loss after which it shrinks: 200 unless given.
+            ridge_patience: Option<usize>,
+            /// Epochs after which there is no ridge: half of them unless given.
+            ridge_epochs: Option<usize>,
+            /// The strength of a penalty that makes cells crisp and empties those that add little, which are dropped.
+            crispness: Option<f64>,
+            /// Starts from even cells and anneals the learning rate, so that seeds agree.
+            steady: bool,
+        }
+    }
 }
 
 impl Recipe {
@@ -96,7 +101,7 @@ impl Recipe {
         let trainer = self.trainer(Some(partition));
         require!(
             partition != Baseline || trainer == Adam,
-            "the baseline has no coefficients to solve for, so its trainer is adam, not {trainer}"
+            Conflict("trainer"): "the baseline has no coefficients to solve for, so its trainer is adam, not {trainer}"
         );
         let applies = [
             ("gate", self.gate.is_some(), &[Rbf, ResNet][..], all),
@@ -117,12 +122,12 @@ impl Recipe {
         for (name, _, partitions, trainers) in applies.into_iter().filter(|&(_, given, ..)| given) {
             require!(
                 partitions.contains(&partition),
-                "{name} applies to the partition {}, not to {partition}",
+                Conflict(name): "{name} applies to the partition {}, not to {partition}",
                 either(partitions)
             );
             require!(
                 trainers.contains(&trainer),
-                "{name} applies to the trainer {}, not to {trainer}",
+                Conflict(name): "{name} applies to the trainer {}, not to {trainer}",
                 either(trainers)
             );
         }
@@ -133,17 +138,17 @@ impl Recipe {
             ("ridge_patience", self.ridge_patience, MAX_EPOCHS),
         ];
         for (name, count, most) in counts.map(|(name, count, most)| (name, count.unwrap_or(1), most)) {
-            require!((1..=most).contains(&count), "{name} must be from 1 to {most}, not {count}");
+            require!((1..=most).contains(&count), Option(name): "{name} must be from 1 to {most}, not {count}");
         }
         let least = 1 + usize::from(self.batch_norm);
-        require!(self.batch_size.is_none_or(|size| size >= least), "batch_size must be at least {least}");
+        require!(self.batch_size.is_none_or(|size| size >= least), Option("batch_size"): "batch_size must be at least {least}");
         let (rate, decay) = (self.learning_rate.unwrap_or(1.0), self.ridge_decay.unwrap_or(1.0));
-        require!(rate > 0.0 && rate.is_finite(), "learning_rate must be a positive number, not {rate}");
-        require!(decay > 0.0 && decay <= 1.0, "ridge_decay must be above 0 and at most 1, not {decay}");
+        require!(rate > 0.0 && rate.is_finite(), Option("learning_rate"): "learning_rate must be a positive number, not {rate}");
+        require!(decay > 0.0 && decay <= 1.0, Option("ridge_decay"): "ridge_decay must be above 0 and at most 1, not {decay}");
         for (name, strength) in [("ridge", self.ridge.unwrap_or(0.0)), ("crispness", self.crispness.unwrap_or(0.0))] {
             require!(
                 strength >= 0.0 && strength.is_finite(),
-                "{name} must be zero or a positive number, not {strength}"
+                Option(name): "{name} must be zero or a positive number, not {strength}"
             );
         }
         Ok(())

@@ -101,7 +101,7 @@ fn floats(setting: &Setting<'_>, space: &Space, terms: &[Terms]) -> Result<bool,
                 .iter()
                 .zip(&space.elements[part].bounds)
                 .map(|(name, (low, high))| format!("{name} = {:?}", 0.5 * (low + high)));
-            Err(Error::Invalid(format!(
+            Err(Error::Problem(format!(
                 "the part of the domain around {} is cut off from every Dirichlet and Robin condition, so nothing fixes u there",
                 middle.collect::<Vec<_>>().join(", ")
             )))

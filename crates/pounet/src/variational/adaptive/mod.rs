@@ -211,6 +211,6 @@ pub(super) fn solve(setting: &Setting<'_>, options: &SolveOptions, watch: &Watch
             best = Some(round);
         }
     }
-    let best = best.ok_or_else(|| Error::Invalid("the solve was stopped before it had a model".into()))?;
+    let best = best.ok_or(Error::Stopped)?;
     Ok(best.into_answer(setting, reason))
 }

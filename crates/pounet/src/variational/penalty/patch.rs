@@ -63,7 +63,7 @@ impl Patch {
             let faces = || setting.faces.iter().filter(|face| face.entry == index);
             require!(
                 entry.alpha.is_none() || faces().all(|face| !face.inner),
-                "boundary {} is a crack, across which a net of hats cannot jump; leave out penalty, cells, degree, knots and the trainer's options",
+                Problem: "boundary {} is a crack, across which a net of hats cannot jump; leave out penalty, cells, degree, knots and the trainer's options",
                 index + 1
             );
             let boxes: &Vec<Bounds> =

@@ -30,7 +30,7 @@ impl<'a> Datum<'a> {
             Field::Function(function) => Source::Function(function),
             Field::Formula(text) => {
                 let formula =
-                    Formula::new(text, inputs).map_err(|cause| Error::Invalid(format!("{place}: {cause}")))?;
+                    Formula::new(text, inputs).map_err(|cause| Error::Problem(format!("{place}: {cause}")))?;
                 if formula.is_constant() {
                     Source::Number(formula.eval(&vec![0.0; inputs.len()])?[0])
                 } else {
@@ -67,7 +67,7 @@ impl<'a> Datum<'a> {
             }
             Source::Function(function) => function(x).map_err(Error::Function)?,
         };
-        require!(values.len() == points, "{} gave {} values for {points} points", self.place, values.len());
+        require!(values.len() == points, Problem: "{} gave {} values for {points} points", self.place, values.len());
         Ok(values)
     }
 
@@ -86,7 +86,7 @@ impl<'a> Datum<'a> {
         let at: Vec<String> = self.inputs.iter().zip(point).map(|(name, x)| format!("{name} = {x:?}")).collect();
         let at = if at.is_empty() { String::new() } else { format!(" at {}", at.join(", ")) };
         let needed = if value <= 0.0 && self.positive { "positive" } else { "finite, and within ±1e150" };
-        require!(self.allows(value), "{} must be {needed}, but is {value:?}{at}", self.place);
+        require!(self.allows(value), Problem: "{} must be {needed}, but is {value:?}{at}", self.place);
         Ok(())
     }
 }

@@ -32,18 +32,18 @@ impl Geometry {
         let inputs = problem.domain.len();
         require!(
             (1..=MAX_SPLINE_INPUTS).contains(&inputs),
-            "the domain must have from 1 to {MAX_SPLINE_INPUTS} inputs, not {inputs}"
+            Problem: "the domain must have from 1 to {MAX_SPLINE_INPUTS} inputs, not {inputs}"
         );
         for (name, (low, high)) in &problem.domain {
             require!(
                 high - low > (1e4 * SAME * low.abs()).max(1.0 / LARGEST) && low.abs().max(high.abs()) < LARGEST,
-                "the domain of {name:?} must run from a lower bound to a clearly higher one, within ±{LARGEST:e}, not [{low:?}, {high:?}]"
+                Problem: "the domain of {name:?} must run from a lower bound to a clearly higher one, within ±{LARGEST:e}, not [{low:?}, {high:?}]"
             );
         }
         let count = problem.remove.len() + problem.boundary.iter().map(|entry| entry.on.len().max(1)).sum::<usize>();
         require!(
             count <= MAX_BOXES,
-            "the problem has {count} cut-outs and boundary boxes, and the limit is {MAX_BOXES}"
+            Problem: "the problem has {count} cut-outs and boundary boxes, and the limit is {MAX_BOXES}"
         );
         let knots = problem.domain.iter().map(|&(_, (low, high))| vec![low, high]).collect();
         let mut geometry = Self { knots, remove: Vec::new(), entries: Vec::new() };
@@ -51,7 +51,7 @@ impl Geometry {
             let bounds = geometry.snapped(bounds, &format!("remove {number}"))?;
             require!(
                 bounds.iter().all(|(low, high)| low < high),
-                "remove {number} cuts nothing out of the domain; for a slit, use a boundary entry"
+                Problem: "remove {number} cuts nothing out of the domain; for a slit, use a boundary entry"
             );
             geometry.remove.push(bounds);
         }
@@ -60,7 +60,7 @@ impl Geometry {
                 let flat = bounds.iter().filter(|(low, high)| low == high).count();
                 require!(
                     flat == 1,
-                    "boundary {number} must be flat in exactly one input, as in {{ {} = 0 }}, but is in {flat}",
+                    Problem: "boundary {number} must be flat in exactly one input, as in {{ {} = 0 }}, but is in {flat}",
                     problem.domain[0].0
                 );
                 geometry.snapped(bounds, &format!("boundary {number}"))
@@ -71,13 +71,13 @@ impl Geometry {
         let cells: usize = geometry.knots.iter().map(|knots| knots.len() - 1).product();
         require!(
             cells <= MAX_GEOMETRY_CELLS,
-            "the problem's coordinates cut its box into {cells} cells, and the limit is {MAX_GEOMETRY_CELLS}"
+            Problem: "the problem's coordinates cut its box into {cells} cells, and the limit is {MAX_GEOMETRY_CELLS}"
         );
         let sides: Vec<Bounds> = geometry.sides().map(|(bounds, ..)| bounds).collect();
-        require!(!sides.is_empty(), "the cut-outs leave nothing of the domain");
+        require!(!sides.is_empty(), Problem: "the cut-outs leave nothing of the domain");
         for (number, boxes) in (1..).zip(&geometry.entries) {
             let touches = |flat: &Bounds| sides.iter().any(|side| covers(flat, side));
-            require!(boxes.iter().all(touches), "boundary {number} touches no part of the domain");
+            require!(boxes.iter().all(touches), Problem: "boundary {number} touches no part of the domain");
         }
         Ok(geometry)
     }
@@ -86,11 +86,11 @@ impl Geometry {
     fn snapped(&mut self, bounds: &Bounds, place: &str) -> Result<Bounds> {
         require!(
             bounds.len() == self.knots.len(),
-            "{place} has {} ranges for {} inputs",
+            Problem: "{place} has {} ranges for {} inputs",
             bounds.len(),
             self.knots.len()
         );
-        require!(bounds.iter().all(|(low, high)| low <= high), "{place} has a range that is reversed, or not a number");
+        require!(bounds.iter().all(|(low, high)| low <= high), Problem: "{place} has a range that is reversed, or not a number");
         let snap = |(&(low, high), knots): (&(f64, f64), &mut Vec<f64>)| {
             let (first, last) = (knots[0], knots[knots.len() - 1]);
             let [low, high] = [low, high].map(|x| add_knot(knots, x));

@@ -38,7 +38,7 @@ impl<'a> Setting<'a> {
         let (geometry, inputs) =
             (Geometry::new(problem)?, problem.domain.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>());
         let count = problem.diffusion.len();
-        require!([1, inputs.len()].contains(&count), "diffusion has {count} values for {} inputs", inputs.len());
+        require!([1, inputs.len()].contains(&count), Problem: "diffusion has {count} values for {} inputs", inputs.len());
         let datum = |field, place: &str| Datum::new(field, place.into(), &inputs, place == "diffusion");
         let entry = |(number, entry): (usize, &'a super::Boundary<'a>)| {
             let (name, value, alpha) = match &entry.condition {
