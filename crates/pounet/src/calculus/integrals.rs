@@ -4,7 +4,7 @@ use super::quadrature::{Integrand, gauss, integrate, tensor_rule};
 use crate::error::{Result, require};
 use crate::limits::MAX_DEGREE;
 use crate::model::{Input, Model};
-use crate::net::{Body, Quantity, SplineEvaluator};
+use crate::net::{Body, Quantity};
 use crate::piecewise::places;
 use crate::polynomial::{Polynomial, series};
 
@@ -62,25 +62,25 @@ impl Model {
             .map(|(input, &(low, high))| (input.scaled(low), input.scaled(high)))
             .collect();
         let units: Vec<_> = self.inputs.iter().map(|input| (input.radius, input.center)).collect();
-        let mut errors = vec![0.0; self.n_outputs()];
-        let values: Vec<f64> = match &self.body {
-            Body::Spline(spline) if self.is_exact() => self.in_units(
-                spline.values.iter().map(|table| table.moment(&spline.axes, &scaled, powers, &units)),
-                &bounds,
-                powers,
-            ),
-            Body::Rbf(evaluator) if self.cells() == 1 && !self.bounded => {
-                let moment =
-                    |output| polynomial_moment(&evaluator.net().polynomials[0], output, &scaled, powers, &units);
-                self.in_units((0..self.n_outputs()).map(moment), &bounds, powers)
+        let (mut moments, mut parts) = (vec![0.0; self.n_outputs()], self.body.parts(self.n_outputs()));
+        if let Ok(splines) = self.splines("") {
+            for (outputs, spline) in splines {
+                let each = outputs.into_iter().zip(&spline.values);
+                each.for_each(|(output, table)| moments[output] = table.moment(&spline.axes, &scaled, powers, &units));
             }
-            _ => {
-                let values;
-                (values, errors) = integrate(&Integrand { model: self, powers }, &bounds)?;
-                values
+            parts.clear();
+        }
+        for (outputs, part) in parts {
+            let (Body::Rbf(evaluator), 1, false) = (part, part.size().1, self.bounded) else {
+                let (values, errors) = integrate(&Integrand { model: self, powers }, &bounds)?;
+                return Ok(Integral { values, errors });
+            };
+            for (index, output) in outputs.into_iter().enumerate() {
+                moments[output] = polynomial_moment(&evaluator.net().polynomials[0], index, &scaled, powers, &units);
             }
-        };
-        Ok(Integral { values, errors })
+        }
+        let values = self.in_units(moments.into_iter(), &bounds, powers);
+        Ok(Integral { values, errors: vec![0.0; self.n_outputs()] })
     }
 
     /// Turns the net's moments into the model's.
@@ -101,21 +101,24 @@ impl Model {
     pub fn inner(&self, other: &Self, kind: InnerProduct, bounds: Option<&[(f64, f64)]>) -> Result<Vec<f64>> {
         let shapes = [self, other].map(|model| (model.n_inputs(), model.n_outputs()));
         require!(shapes[0] == shapes[1], "the models' inputs and outputs number {:?} and {:?}", shapes[0], shapes[1]);
-        let models = [(self, self.spline("an inner product")?), (other, other.spline("an inner product")?)];
+        let models = [(self, self.splines("an inner product")?), (other, other.splines("an inner product")?)];
         let (bounds, sign) = self.ordered(bounds)?;
         other.ordered(Some(&bounds))?;
 
         // Between the breaks of both, the product is a polynomial, which Gauss's rule integrates exactly.
         let along = |(input, &(low, high)): (usize, &(f64, f64))| {
-            let breaks = models.iter().flat_map(|(model, spline)| {
-                spline.axes[input].breaks.iter().map(move |&u| model.inputs[input].unscaled(u))
+            let breaks = models.iter().flat_map(|(model, splines)| {
+                let breaks = splines.iter().flat_map(move |(_, spline)| &spline.axes[input].breaks);
+                breaks.map(move |&u| model.inputs[input].unscaled(u))
             });
             let walls =
                 models.iter().flat_map(|(model, _)| model.solids()).flat_map(|solid| <[f64; 2]>::from(solid[input]));
             let mut cuts: Vec<f64> = breaks.chain(walls).filter(|&x| low < x && x < high).chain([low, high]).collect();
             cuts.sort_by(f64::total_cmp);
             cuts.dedup();
-            (cuts, gauss(models.iter().map(|(_, spline)| spline.values[0].orders()[input]).sum::<usize>().div_ceil(2)))
+            let orders =
+                models.iter().map(|(_, own)| own.iter().map(|(_, spline)| spline.values[0].orders()[input]).max());
+            (cuts, gauss(orders.flatten().sum::<usize>().div_ceil(2)))
         };
         let (cuts, rules): (Vec<_>, Vec<_>) = bounds.iter().enumerate().map(along).unzip();
         let mut boxes = places(cuts.iter().map(|cuts| cuts.len() - 1).collect()).peekable();
@@ -140,24 +143,6 @@ impl Model {
             }
         }
         Ok(sums)
-    }
-
-    pub(super) fn spline(&self, purpose: &str) -> Result<&SplineEvaluator> {
-        match &self.body {
-            Body::Spline(spline) if self.is_exact() => Ok(spline),
-            _ if self.kind() == crate::PartitionKind::Spline => Err(crate::Error::Unsupported(format!(
-                "{purpose} is not exact under log scales, rtol, or bounds in several inputs"
-            ))),
-            _ => Err(crate::Error::Unsupported(format!(
-                "{purpose} needs a spline model, and this one's partition is {}; fit with partition \"spline\"",
-                self.kind()
-            ))),
-        }
-    }
-
-    /// In one input, bounds are built into the pieces.
-    fn is_exact(&self) -> bool {
-        !self.bounded || self.n_inputs() == 1
     }
 
     /// The box with each range in order, and the sign that this takes.

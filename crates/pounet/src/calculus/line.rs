@@ -1,7 +1,7 @@
 //! The calculus of spline models in one input.
 
-use crate::error::{Result, require};
-use crate::limits::MAX_DEGREE;
+use crate::error::{Error, Result, require};
+use crate::limits::{MAX_DEGREE, MAX_TABLE};
 use crate::model::{Model, Output, Outside};
 use crate::net::{Body, SplineForm};
 use crate::piecewise::{Chain, Continuity, Piece};
@@ -32,52 +32,52 @@ pub struct PowerSeries {
     pub coefficients: Vec<Vec<Vec<f64>>>,
 }
 
+/// Chains, each after the outputs that it gives.
+type Chains = Vec<(Vec<usize>, Chain)>;
+
 impl Model {
     /// The derivative, as a model. A jump adds nothing to it.
     pub fn derivative(&self) -> Result<Self> {
-        let (chain, input) = (self.chain("a derivative model")?, &self.inputs[0]);
-        let slopes = |(index, piece): (usize, &Piece)| {
-            piece
-                .iter()
-                .map(|series| series::derivative(series).iter().map(|c| c / chain.radius(index)).collect())
-                .collect()
+        let (chains, input) = (self.chains("a derivative model")?, &self.inputs[0]);
+        let differentiate = |_: &[usize], chain: &Chain| {
+            let slopes = |(index, piece): (usize, &Piece)| {
+                let of_output =
+                    |series: &Vec<f64>| series::derivative(series).iter().map(|c| c / chain.radius(index)).collect();
+                piece.iter().map(of_output).collect()
+            };
+            let pieces: Vec<Piece> = chain.pieces().iter().enumerate().map(slopes).collect();
+            let joints =
+                chain.joints.iter().map(|joint| Continuity::of_conditions(joint.conditions().saturating_sub(1)));
+            Chain::new(chain.breaks.clone(), joints.collect(), &pieces)
         };
-        let pieces: Vec<Piece> = chain.pieces().iter().enumerate().map(slopes).collect();
-        let joints =
-            chain.joints.iter().map(|joint| Continuity::of_conditions(joint.conditions().saturating_sub(1))).collect();
         let output = |output: &Output| {
             Output::new(format!("d{}/d{}", output.name, input.name), 0.0, output.scale / input.radius)
         };
         // The slope of a linear continuation is constant.
         let outside = if self.outside() == Outside::Linear { Outside::Clamp } else { self.outside() };
-        self.derived(
-            Chain::new(chain.breaks.clone(), joints, &pieces),
-            self.outputs.iter().map(output).collect(),
-            outside,
-        )
+        self.derived(chains, differentiate, self.outputs.iter().map(output).collect(), outside)
     }
 
     /// The integral from the lower end of the domain, as a model.
     pub fn antiderivative(&self) -> Result<Self> {
-        let (chain, input) = (self.chain("an antiderivative")?, &self.inputs[0]);
-        require!(chain.degree() < MAX_DEGREE, Unsupported: "a model's degree may be at most {MAX_DEGREE}");
-        let (mut pieces, mut totals) = (chain.pieces(), vec![0.0; self.n_outputs()]);
-        for (index, piece) in pieces.iter_mut().enumerate() {
-            for ((series, output), total) in piece.iter_mut().zip(&self.outputs).zip(&mut totals) {
-                series[0] += output.offset / output.scale;
-                *series = series::antiderivative(series).iter().map(|c| c * chain.radius(index)).collect();
-                series[0] += *total;
-                *total = series::value(series, 1.0);
+        let (chains, input) = (self.chains("an antiderivative")?, &self.inputs[0]);
+        require!(chains.iter().all(|(_, chain)| chain.degree() < MAX_DEGREE), Unsupported: "a model's degree may be at most {MAX_DEGREE}");
+        let integrate = |outputs: &[usize], chain: &Chain| {
+            let (mut pieces, mut totals) = (chain.pieces(), vec![0.0; outputs.len()]);
+            for (index, piece) in pieces.iter_mut().enumerate() {
+                for ((series, &output), total) in piece.iter_mut().zip(outputs).zip(&mut totals) {
+                    series[0] += self.outputs[output].offset / self.outputs[output].scale;
+                    *series = series::antiderivative(series).iter().map(|c| c * chain.radius(index)).collect();
+                    series[0] += *total;
+                    *total = series::value(series, 1.0);
+                }
             }
-        }
-        let joints = chain.joints.iter().map(|joint| Continuity::of_conditions(joint.conditions() + 1)).collect();
+            let joints = chain.joints.iter().map(|joint| Continuity::of_conditions(joint.conditions() + 1));
+            Chain::new(chain.breaks.clone(), joints.collect(), &pieces)
+        };
         let output =
             |output: &Output| Output::new(format!("integral of {}", output.name), 0.0, output.scale * input.radius);
-        self.derived(
-            Chain::new(chain.breaks.clone(), joints, &pieces),
-            self.outputs.iter().map(output).collect(),
-            self.outside(),
-        )
+        self.derived(chains, integrate, self.outputs.iter().map(output).collect(), self.outside())
     }
 
     /// Where one output equals `level` within the domain, in order. A jump across it is no root, and
@@ -115,23 +115,30 @@ impl Model {
 
     /// The model in powers. Pieces are halved where powers would lose digits.
     pub fn power_series(&self) -> Result<PowerSeries> {
-        let (chain, input) = (self.chain("a power series")?, &self.inputs[0]);
+        let (chains, input) = (self.chains("a power series")?, &self.inputs[0]);
+        let breaks = chains[0].1.with_ends(&mut Chain::all_joints(chains.iter().map(|(_, chain)| chain)));
+        let degree = chains.iter().map(|(_, chain)| chain.degree()).max().unwrap_or_default();
+        require!(
+            breaks.len() * (degree + 1) * self.n_outputs() <= 2 * MAX_TABLE,
+            Unsupported: "on the breaks of all outputs together, the powers would have more than {MAX_TABLE} coefficients"
+        );
+        let mut pieces = vec![vec![Vec::new(); self.n_outputs()]; breaks.len() - 1];
+        for (outputs, chain) in &chains {
+            for (piece, own) in pieces.iter_mut().zip(chain.recut(&breaks, degree + 1)) {
+                outputs.iter().zip(own).for_each(|(&output, series)| piece[output] = series);
+            }
+        }
         let times_offset = |series: &[f64]| {
             (0..=series.len())
                 .map(|k| k.checked_sub(1).map_or(0.0, |k| series[k]) - series.get(k).unwrap_or(&0.0))
                 .collect()
         };
-        let powers = series::basis_images(chain.degree(), times_offset);
-        let halves = [-0.5, 0.5]
-            .map(|shift| series::basis_images(chain.degree(), |series| series::times_linear(series, 0.5, shift)));
-        let mut result = PowerSeries { breaks: vec![input.unscaled(chain.breaks[0])], coefficients: Vec::new() };
-        let mut pending: Vec<_> = chain
-            .pieces()
-            .into_iter()
-            .zip(chain.breaks.windows(2))
-            .map(|(piece, ends)| (piece, ends[0], ends[1]))
-            .rev()
-            .collect();
+        let powers = series::basis_images(degree, times_offset);
+        let halves =
+            [-0.5, 0.5].map(|shift| series::basis_images(degree, |series| series::times_linear(series, 0.5, shift)));
+        let mut result = PowerSeries { breaks: vec![input.unscaled(breaks[0])], coefficients: Vec::new() };
+        let mut pending: Vec<_> =
+            pieces.into_iter().zip(breaks.windows(2)).map(|(piece, ends)| (piece, ends[0], ends[1])).rev().collect();
         while let Some((piece, low, high)) = pending.pop() {
             // In powers of `1 + t`, which reaches 2.
             let converted: Piece = piece.iter().map(|series| series::combination(series, &powers)).collect();
@@ -161,27 +168,31 @@ impl Model {
         Ok(result)
     }
 
-    fn chain(&self, purpose: &str) -> Result<Chain> {
+    fn chains(&self, purpose: &str) -> Result<Chains> {
         require!(self.n_inputs() == 1, Unsupported: "{purpose} needs a model of one input, and this one has {}", self.n_inputs());
         require!(self.solids().is_empty(), Unsupported: "{purpose} needs a domain with nothing cut out");
-        Ok(self.spline(purpose)?.chain())
+        Ok(self.splines(purpose)?.into_iter().map(|(outputs, spline)| (outputs, spline.chain())).collect())
     }
 
-    fn derived(&self, chain: Chain, outputs: Vec<Output>, outside: Outside) -> Result<Self> {
+    fn derived(
+        &self,
+        chains: Chains,
+        derive: impl Fn(&[usize], &Chain) -> Chain,
+        outputs: Vec<Output>,
+        outside: Outside,
+    ) -> Result<Self> {
+        let part = |(own, chain): (Vec<usize>, Chain)| {
+            let body = Body::spline(SplineForm::Chain(derive(&own, &chain)));
+            (own, body)
+        };
+        let body = Body::stack(chains.into_iter().map(part).collect());
         require!(
-            chain.is_finite() && outputs.iter().all(|output| output.scale.is_normal()),
+            body.is_finite() && outputs.iter().all(|output| output.scale.is_normal()),
             Unsupported: "the result is beyond the range of floating point"
         );
         let report =
             Report { validation: Validation::Source, solution: None, outliers: Vec::new(), ..self.report().clone() };
-        Ok(Self::new(
-            self.inputs.clone(),
-            outputs,
-            self.output_axis(),
-            outside,
-            Body::spline(SplineForm::Chain(chain)),
-            report,
-        ))
+        Ok(Self::new(self.inputs.clone(), outputs, self.output_axis(), outside, body, report))
     }
 
     /// Differences in one output that are too small to mean anything.
@@ -192,11 +203,13 @@ impl Model {
 
     /// In order, with their values: the ends of the pieces, the turning points, and where `level` is crossed.
     fn landmarks(&self, purpose: &str, output: usize, level: Option<f64>) -> Result<Vec<(f64, f64)>> {
-        let chain = self.chain(purpose)?;
-        require!(output < self.n_outputs(), "there is no output {output}; the model has {}", self.n_outputs());
+        let chains = self.chains(purpose)?;
+        let found = chains.iter().find_map(|(own, chain)| Some(chain.select(&[own.binary_search(&output).ok()?])));
+        let missing = || Error::Invalid(format!("there is no output {output}; the model has {}", self.n_outputs()));
+        let chain = found.ok_or_else(missing)?;
         let (Output { scale, offset, .. }, mut points) = (&self.outputs[output], Vec::new());
         for (piece, ends) in chain.pieces().iter().zip(chain.breaks.windows(2)) {
-            let series = &piece[output];
+            let series = &piece[0];
             let mut marks: Vec<_> = [vec![-1.0, 1.0], series::crossings(&series::derivative(series))]
                 .concat()
                 .into_iter()

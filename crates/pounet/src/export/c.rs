@@ -14,7 +14,7 @@ pub(super) fn header(routines: &[Routine], name: &str) -> String {
     format!("#ifndef POUNET_{name}_H\n#define POUNET_{name}_H\n\n{}\n#endif\n", prototypes(routines, name))
 }
 
-pub(super) fn source(routines: &[Routine], tables: &[(&str, Table)], name: &str) -> String {
+pub(super) fn source(routines: &[Routine], tables: &[(String, Table)], name: &str) -> String {
     let mut text = format!("#include <math.h>\n\n{}\n", prototypes(routines, name));
     text += &format!(
         "// GCC makes vector code of short loops only if it has not unrolled them.\n\

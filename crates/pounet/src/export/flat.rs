@@ -38,6 +38,13 @@ pub(super) struct Flat {
     pub outputs: Vec<[f64; 2]>,
     pub bounds: Vec<[f64; 2]>,
     pub outside: Outside,
+    pub parts: Vec<Part>,
+}
+
+/// The net of some outputs, and the coordinates that it works in.
+#[derive(Serialize)]
+pub(super) struct Part {
+    pub outputs: Vec<usize>,
     pub features: Vec<Feature>,
     pub exponentials: Vec<Exponential>,
     pub core: Core,
@@ -45,10 +52,6 @@ pub(super) struct Flat {
 
 impl Flat {
     pub fn new(model: &Model) -> Result<Self> {
-        let (features, exponentials, body) = match &model.body {
-            Body::Warped(warped) => (warped.features.clone(), warped.exponentials.clone(), &warped.inner),
-            body => (Vec::new(), Vec::new(), body),
-        };
         let solid = |solid: &Vec<(f64, f64)>| {
             solid.iter().zip(&model.inputs).map(|(&(low, high), input)| [low, high, input.just_below(high)]).collect()
         };
@@ -66,13 +69,23 @@ impl Flat {
             outputs: model.outputs.iter().map(|output| [output.offset, output.scale]).collect(),
             bounds: model.bounds().into_iter().map(finite).collect(),
             outside: model.outside(),
-            features,
-            exponentials,
-            core: core(body).ok_or_else(|| {
-                Error::Invalid("this model nests its nets in a way that no fit does, and cannot be exported".into())
-            })?,
+            parts: model.body.parts(model.n_outputs()).into_iter().map(part).collect::<Option<_>>().ok_or_else(
+                || {
+                    Error::Unsupported(
+                        "this model nests its nets in a way that no fit does, and cannot be exported".into(),
+                    )
+                },
+            )?,
         })
     }
+}
+
+fn part((outputs, body): (Vec<usize>, &Body)) -> Option<Part> {
+    let (features, exponentials, body) = match body {
+        Body::Warped(warped) => (warped.features.clone(), warped.exponentials.clone(), &warped.inner),
+        body => (Vec::new(), Vec::new(), body),
+    };
+    Some(Part { outputs, features, exponentials, core: core(body)? })
 }
 
 fn core(body: &Body) -> Option<Core> {

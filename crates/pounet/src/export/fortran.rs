@@ -11,7 +11,7 @@ const ROWS_PER_STATEMENT: usize = 250;
 
 const HELPERS: [(&str, &str); 2] = [("inv", "1.0_dp / a"), ("step", "merge(1.0_dp, 0.0_dp, a > 0.0_dp)")];
 
-pub(super) fn source(routines: &[Routine], tables: &[(&str, Table)], name: &str) -> String {
+pub(super) fn source(routines: &[Routine], tables: &[(String, Table)], name: &str) -> String {
     let mut text = format!(
         "module {name}_module\n  use, intrinsic :: iso_fortran_env, only: dp => real64, int64\n  implicit none\n  private\n  \
          public :: {name}, {name}_gradient\n\n  real(dp), parameter :: {PREFIX}nan = transfer(9221120237041090560_int64, 1.0_dp)\n  \

@@ -120,7 +120,14 @@ impl Model {
 
 /// The language's comment mark, and the code.
 fn compiled(flat: &Flat, language: Language, name: &str) -> (&'static str, String) {
-    let (mut tables, sizes) = tables::lay_out(flat);
+    let families = tables::families(&flat.parts);
+    let ((mut tables, sizes), mut text) = (tables::of_model(flat, &families), String::new());
+    for (number, parts) in (1..).zip(&families) {
+        let (own, sizes) = tables::of_family(parts, flat.inputs.len());
+        let prefix = if flat.parts.len() > 1 { format!("n{number}_") } else { String::new() };
+        text += &render(include_str!("net.txt"), sizes).replace('$', &format!("${prefix}"));
+        tables.extend(own.into_iter().map(|(name, table)| (format!("{prefix}{name}"), table)));
+    }
     let with_derivatives = |routine: listing::Routine| {
         let first = routine
             .arguments
@@ -130,7 +137,7 @@ fn compiled(flat: &Flat, language: Language, name: &str) -> (&'static str, Strin
         let second = first.as_ref().map(|first| derive::derived(first, "_b"));
         [Some(routine), first, second].into_iter().flatten()
     };
-    let routines = listing::read(&render(include_str!("kernel.txt"), sizes));
+    let routines = listing::read(&(text + "\n" + &render(include_str!("model.txt"), sizes)));
     let routines = listing::pruned(routines.into_iter().flat_map(with_derivatives).collect());
     tables.retain(|(table, _)| routines.iter().any(|routine| routine.uses(&format!("${table}"))));
     match language {

@@ -1,10 +1,10 @@
-//! Lays a model out as the tables and sizes that `kernel.txt` names.
+//! Lays a model out as the tables and sizes that the listings name.
 
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::flat::{Blend, Core, Flat};
+use super::flat::{Blend, Core, Flat, Part};
 use crate::kernels::UNDERFLOW;
 use crate::limits::MAX_PATCH_DEPTH;
 use crate::partition::{Cut, Gate, Layers};
@@ -114,112 +114,190 @@ impl Packer {
     }
 }
 
-pub(super) fn lay_out(flat: &Flat) -> (Vec<(&'static str, Table)>, Value) {
-    let integers = |values: Vec<usize>| Table::Integers(values.into_iter().map(|value| value as i64).collect());
-    let (blends, boxes): (Vec<&Blend>, &[Polynomial]) = match &flat.core {
-        Core::Mean { members } => (members.iter().map(|(_, member)| member).collect(), &[]),
-        Core::Patches { nets, .. } => (nets.iter().collect(), &[]),
-        Core::Pieces { boxes, .. } => (Vec::new(), boxes),
-        Core::Baseline { .. } => (Vec::new(), &[]),
-    };
-    let cells = blends.iter().map(|blend| blend.polynomials.len()).max().unwrap_or(1);
-    let lanes = if matches!(flat.core, Core::Mean { .. }) { cells.next_power_of_two().min(LANES) } else { 1 };
-    let all = blends.iter().flat_map(|blend| blend.logits.iter().chain(&blend.polynomials)).chain(boxes);
-    let degree = all.flat_map(|polynomial| polynomial.terms.list().iter().flatten()).max();
-    let mut packer =
-        Packer { lanes, order: degree.map_or(2, |&degree| usize::from(degree.max(1)) + 1), ..Packer::default() };
-    let mut members: Vec<usize> = blends.iter().map(|blend| packer.blend(blend)).collect();
-    let (mut tables, mut network, mut axes) =
-        (Vec::new(), blends.first().and_then(|blend| blend.network.as_ref()), Vec::new());
-    let core = match &flat.core {
-        Core::Mean { members } => {
-            tables.push(("shares", Table::Reals(members.iter().map(|(share, _)| *share).collect())));
-            "mean"
-        }
-        Core::Baseline { network: own } => {
-            network = Some(own);
-            "baseline"
-        }
-        Core::Pieces { breaks, .. } => {
-            let entries = boxes.iter().flat_map(|polynomial| packer.group(&[polynomial], 0.0)).collect();
-            members.push(packer.record(entries));
-            let (mut buckets, mut rates) = (Vec::new(), Vec::new());
-            for (input, own) in breaks.iter().enumerate() {
-                let (pieces, first_break) = (own.len() - 1, breaks[..input].iter().map(Vec::len).sum::<usize>());
-                let count = BUCKETS_PER_PIECE * pieces;
-                axes.push(json!({ "pieces": pieces, "buckets": count, "first_bucket": buckets.len(), "first_break": first_break }));
-                rates.push(count as f64 / (own[pieces] - own[0]));
-                // Rounding may put a point just into the next bucket.
-                let piece = |bucket: f64| own[1..pieces].partition_point(|at| (at - own[0]) * rates[input] <= bucket);
-                buckets
-                    .extend((0..count).flat_map(|bucket| [piece(bucket as f64 - 1e-4), piece(bucket as f64 + 1.0001)]));
-            }
-            tables.extend([
-                ("breaks", Table::Reals(breaks.concat())),
-                ("rates", Table::Reals(rates)),
-                ("buckets", integers(buckets)),
-            ]);
-            "pieces"
-        }
-        Core::Patches { cuts, .. } => {
-            let ramps = cuts.iter().flat_map(|cut| cut.map_or([0.0; 2], |cut| [cut.at, 0.5 / cut.reach]));
-            tables.extend([("tree", Table::Integers(tree(cuts, &members))), ("cuts", Table::Reals(ramps.collect()))]);
-            "patches"
-        }
+pub(super) type Tables = Vec<(String, Table)>;
+
+fn integers(values: impl IntoIterator<Item = usize>) -> Table {
+    Table::Integers(values.into_iter().map(|value| value as i64).collect())
+}
+
+/// What `model.txt` names: the domain, the units and the bounds.
+pub(super) fn of_model(flat: &Flat, families: &[Vec<&Part>]) -> (Tables, Value) {
+    let describe = |parts: &Vec<&Part>| {
+        let routine = if parts[0].features.is_empty() { "core" } else { "warped" };
+        json!({ "parts": parts.len(), "K": parts[0].outputs.len(), "routine": routine })
     };
     let sizes = json!({
         "N": flat.inputs.len(),
-        "D": if flat.features.is_empty() { flat.inputs.len() } else { flat.features.len() },
         "K": flat.outputs.len(),
-        "core": core,
-        "lanes": lanes,
-    "underflow": UNDERFLOW,
-        "cells": cells.next_multiple_of(lanes),
-        "order": packer.order,
-        "levels": packer.levels,
-        "members": members.len(),
-        "has_polynomials": !packer.numbers.is_empty(),
-        "sparse": blends.iter().any(|blend| blend.gate == Gate::Sparsemax),
-        "network": network.map(|network| network.architecture),
-        "axes": axes,
-        "depth": MAX_PATCH_DEPTH,
-        "features": flat.features,
-        "has_exponentials": !flat.exponentials.is_empty(),
+        "families": families.iter().map(describe).collect::<Vec<_>>(),
+        "is_stack": flat.parts.len() > 1,
         "boxes": flat.boxes.len(),
         "has_solids": flat.boxes.iter().flatten().any(|[_, high, asked]| asked < high),
         "outside": flat.outside,
         "is_bounded": flat.bounds.iter().any(|bounds| *bounds != [f64::MIN, f64::MAX]),
     });
-    let warps = flat.features.iter().flat_map(|own| [own.before.0, own.before.1, own.after.0, own.after.1]);
     let reals = [
         ("inputs", flat.inputs.concat()),
         ("reach", flat.reach.concat()),
         ("boxes", flat.boxes.concat().concat()),
         ("outputs", flat.outputs.concat()),
         ("bounds", flat.bounds.concat()),
-        ("warps", warps.collect()),
-        ("exponentials", flat.exponentials.iter().flat_map(|own| [own.sign, own.scale, own.shift]).collect()),
-        ("layers", network.map(by_input).unwrap_or_default()),
-        ("numbers", packer.numbers),
     ];
-    tables.extend(reals.map(|(name, values)| (name, Table::Reals(values))));
-    tables.extend([("members", integers(members)), ("index", integers(packer.index))]);
-    (tables, sizes)
+    (reals.map(|(name, values)| (name.into(), Table::Reals(values))).into(), sizes)
 }
 
-/// For each node, its input and its upper side, or −1 and its net.
-fn tree(cuts: &[Option<Cut>], nets: &[usize]) -> Vec<i64> {
-    let (mut nodes, mut open, mut nets) = (vec![-1; 2 * cuts.len()], Vec::new(), nets.iter());
-    for (node, cut) in cuts.iter().enumerate() {
-        if let Some(cut) = cut {
-            nodes[2 * node] = cut.input as i64;
-            open.push(node);
-        } else {
-            nodes[2 * node + 1] = nets.next().map_or(0, |&net| net as i64);
-            open.pop().into_iter().for_each(|parent| nodes[2 * parent + 1] = node as i64 + 1);
+/// Sorts nets into families of one form, each of which shares its code. So the code does not grow with the outputs.
+pub(super) fn families(parts: &[Part]) -> Vec<Vec<&Part>> {
+    let form = |Part { outputs, features, exponentials, core }: &Part| {
+        let maps: Vec<_> = features.iter().map(|feature| (feature.input, feature.map)).collect();
+        let blends = blends(core);
+        let is_plain = !matches!(core, Core::Baseline { .. })
+            && blends.iter().all(|blend| blend.network.is_none() && blend.gate == Gate::Softmax);
+        (outputs.len(), maps, exponentials.len(), std::mem::discriminant(core), (!is_plain).then_some(outputs[0]))
+    };
+    let mut families: Vec<Vec<&Part>> = Vec::new();
+    for part in parts {
+        match families.iter_mut().find(|family| form(family[0]) == form(part)) {
+            Some(family) => family.push(part),
+            None => families.push(vec![part]),
         }
     }
-    nodes
+    families
+}
+
+fn blends(core: &Core) -> Vec<&Blend> {
+    match core {
+        Core::Mean { members } => members.iter().map(|(_, member)| member).collect(),
+        Core::Patches { nets, .. } => nets.iter().collect(),
+        Core::Pieces { .. } | Core::Baseline { .. } => Vec::new(),
+    }
+}
+
+/// What `net.txt` names, for a family of nets in so many inputs.
+pub(super) fn of_family(parts: &[&Part], inputs: usize) -> (Tables, Value) {
+    let (first, all_blends) = (parts[0], parts.iter().flat_map(|part| blends(&part.core)).collect::<Vec<_>>());
+    let cells = all_blends.iter().map(|blend| blend.polynomials.len()).max().unwrap_or(1);
+    let lanes = if matches!(first.core, Core::Mean { .. }) { cells.next_power_of_two().min(LANES) } else { 1 };
+    let boxes =
+        parts.iter().flat_map(|part| if let Core::Pieces { boxes, .. } = &part.core { &boxes[..] } else { &[] });
+    let all = all_blends.iter().flat_map(|blend| blend.logits.iter().chain(&blend.polynomials)).chain(boxes);
+    let degree = all.flat_map(|polynomial| polynomial.terms.list().iter().flatten()).max();
+    let order = degree.map_or(2, |&degree| usize::from(degree.max(1)) + 1);
+    let mut cores = Cores { packer: Packer { lanes, order, ..Packer::default() }, ..Cores::default() };
+    let starts: Vec<Vec<usize>> = parts.iter().map(|part| cores.add(&part.core)).collect();
+    let (core, network) = match &first.core {
+        Core::Mean { members } => ("mean", members[0].1.network.as_ref()),
+        Core::Baseline { network } => ("baseline", Some(network)),
+        Core::Pieces { .. } => ("pieces", None),
+        Core::Patches { .. } => ("patches", None),
+    };
+    let Cores { packer, members, shares, breaks, rates, buckets, tree, ramps } = cores;
+    let sizes = json!({
+        "D": if first.features.is_empty() { inputs } else { first.features.len() },
+        "K": first.outputs.len(),
+        "core": core,
+        "starts": starts,
+        "lanes": lanes,
+        "underflow": UNDERFLOW,
+        "cells": cells.next_multiple_of(lanes),
+        "order": order,
+        "levels": packer.levels,
+        "has_polynomials": !packer.numbers.is_empty(),
+        "sparse": all_blends.iter().any(|blend| blend.gate == Gate::Sparsemax),
+        "network": network.map(|network| network.architecture),
+        "depth": MAX_PATCH_DEPTH,
+        "features": first.features,
+        "has_exponentials": !first.exponentials.is_empty(),
+    });
+    let warps = parts
+        .iter()
+        .flat_map(|part| &part.features)
+        .flat_map(|own| [own.before.0, own.before.1, own.after.0, own.after.1]);
+    let exponentials =
+        parts.iter().flat_map(|part| &part.exponentials).flat_map(|own| [own.sign, own.scale, own.shift]);
+    let tables = [
+        ("shares", Table::Reals(shares)),
+        ("breaks", Table::Reals(breaks)),
+        ("rates", Table::Reals(rates)),
+        ("cuts", Table::Reals(ramps)),
+        ("warps", Table::Reals(warps.collect())),
+        ("exponentials", Table::Reals(exponentials.collect())),
+        ("layers", Table::Reals(network.map(by_input).unwrap_or_default())),
+        ("numbers", Table::Reals(packer.numbers)),
+        ("buckets", integers(buckets)),
+        ("tree", Table::Integers(tree)),
+        ("members", integers(members)),
+        ("index", integers(packer.index)),
+        ("starts", integers(starts.concat())),
+        ("places", integers(parts.iter().flat_map(|part| &part.outputs).copied())),
+    ];
+    (tables.map(|(name, table)| (name.into(), table)).into(), sizes)
+}
+
+/// The tables of a family's nets, one net after another.
+#[derive(Default)]
+struct Cores {
+    packer: Packer,
+    members: Vec<usize>,
+    shares: Vec<f64>,
+    breaks: Vec<f64>,
+    rates: Vec<f64>,
+    buckets: Vec<usize>,
+    /// For each node, its input and its upper side, or −1 and its net.
+    tree: Vec<i64>,
+    ramps: Vec<f64>,
+}
+
+impl Cores {
+    /// Returns where the net's entries start in the tables, as its routine reads them.
+    fn add(&mut self, core: &Core) -> Vec<usize> {
+        let nets: Vec<usize> = blends(core).into_iter().map(|blend| self.packer.blend(blend)).collect();
+        match core {
+            Core::Baseline { .. } => Vec::new(),
+            Core::Mean { members } => {
+                self.shares.extend(members.iter().map(|(share, _)| share));
+                self.members.extend(nets);
+                vec![self.members.len() - members.len(), self.members.len()]
+            }
+            Core::Pieces { breaks, boxes } => {
+                let entries = boxes.iter().flat_map(|polynomial| self.packer.group(&[polynomial], 0.0)).collect();
+                [self.packer.record(entries)]
+                    .into_iter()
+                    .chain(breaks.iter().flat_map(|own| self.add_axis(own)))
+                    .collect()
+            }
+            Core::Patches { cuts, .. } => vec![self.add_tree(cuts, &nets)],
+        }
+    }
+
+    /// Returns its pieces, its last bucket, and where its buckets and its breaks start.
+    fn add_axis(&mut self, breaks: &[f64]) -> [usize; 4] {
+        let (pieces, count) = (breaks.len() - 1, BUCKETS_PER_PIECE * (breaks.len() - 1));
+        let (starts, rate) =
+            ([pieces, count - 1, self.buckets.len(), self.breaks.len()], count as f64 / (breaks[pieces] - breaks[0]));
+        // Rounding may put a point just into the next bucket.
+        let piece = |bucket: f64| breaks[1..pieces].partition_point(|at| (at - breaks[0]) * rate <= bucket);
+        self.buckets.extend((0..count).flat_map(|bucket| [piece(bucket as f64 - 1e-4), piece(bucket as f64 + 1.0001)]));
+        self.breaks.extend(breaks);
+        self.rates.push(rate);
+        starts
+    }
+
+    /// Returns its root.
+    fn add_tree(&mut self, cuts: &[Option<Cut>], nets: &[usize]) -> usize {
+        let (root, mut open, mut nets) = (self.tree.len() / 2, Vec::new(), nets.iter());
+        for (node, cut) in (root..).zip(cuts) {
+            self.ramps.extend(cut.map_or([0.0; 2], |cut| [cut.at, 0.5 / cut.reach]));
+            if let Some(cut) = cut {
+                self.tree.extend([cut.input as i64, -1]);
+                open.push(node);
+            } else {
+                self.tree.extend([-1, nets.next().map_or(0, |&net| net as i64)]);
+                open.pop().into_iter().for_each(|parent| self.tree[2 * parent + 1] = node as i64 + 1);
+            }
+        }
+        root
+    }
 }
 
 /// Layer after layer: the biases, then the weights of each input.

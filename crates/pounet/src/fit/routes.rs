@@ -16,8 +16,8 @@ use super::warp::{fit_warped, skewed_inputs};
 use super::{anchors, committee, pieces, rbf};
 use crate::data::Data;
 use crate::error::{Error, Result, require};
-use crate::model::{Model, Output, Outside};
-use crate::net::{Body, SplineForm};
+use crate::model::{Model, Outside};
+use crate::net::Body;
 use crate::partition::PartitionKind;
 use crate::report::StopReason;
 use crate::train::Watch;
@@ -86,13 +86,6 @@ pub(super) fn fit(
         .filter(|(plain, _)| fitted.verdict.standing == Standing::Short && log_error(plain) < log_error(&fitted))
     {
         (fitted, inputs) = plain;
-    }
-    if let (Body::Spline(spline), 1, false) = (&fitted.body, data.inputs(), knowledge.bounds.is_empty()) {
-        let range = |(output, (low, high)): (&Output, &(f64, f64))| {
-            ((low - output.offset) / output.scale, (high - output.offset) / output.scale)
-        };
-        let ranges: Vec<_> = table.outputs.iter().zip(knowledge.bounds.iter().cycle()).map(range).collect();
-        fitted.body = Body::spline(SplineForm::Chain(spline.chain().clipped(&ranges)));
     }
     table.inputs = inputs;
     let model = anchors::into_model(&table, fitted, table.origin(), options, started)?;

@@ -8,12 +8,7 @@ use crate::net::Quantity;
 impl Model {
     /// For each output, its bounds, if it has any. An open side is infinite.
     pub fn bounds(&self) -> Vec<Option<(f64, f64)>> {
-        self.outputs
-            .iter()
-            .map(|output| {
-                output.bounds.map(|(low, high)| (low.unwrap_or(f64::NEG_INFINITY), high.unwrap_or(f64::INFINITY)))
-            })
-            .collect()
+        self.outputs.iter().map(|output| output.bounds.map(|_| output.range())).collect()
     }
 
     /// Clamps values, and zeroes the derivatives of those that are clamped.

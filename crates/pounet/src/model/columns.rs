@@ -86,6 +86,12 @@ impl Output {
         Self { name, offset, scale, relative: false, bounds: None }
     }
 
+    /// Its bounds, of which an open side is infinite.
+    pub fn range(&self) -> (f64, f64) {
+        let (low, high) = self.bounds.unwrap_or_default();
+        (low.unwrap_or(f64::NEG_INFINITY), high.unwrap_or(f64::INFINITY))
+    }
+
     /// NaN stays NaN.
     pub fn clamp(&self, value: f64) -> f64 {
         match self.bounds {

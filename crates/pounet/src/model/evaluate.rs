@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::{Input, Model};
 use crate::error::{Result, require};
 use crate::kernels::{BLOCK, Block, Column, vectorised};
-use crate::net::{Blockwise, Body, Quantity};
+use crate::net::{Blockwise, Quantity, Strided};
 use crate::threads;
 
 /// Below this many rows, a block would be mostly padding.
@@ -95,11 +95,7 @@ impl Model {
         let (rows, width) = (self.count_rows(x)?, self.width(quantity));
         require!(out.len() == rows * width, "the result has {} values, not {}", rows * width, out.len());
         // Patches sort each task's rows, and need many for each to fill its blocks.
-        let most = if let Body::Patched(patched) = &self.body {
-            (patched.nets.len() * 2 * BLOCK).min(rows.div_ceil(threads.unwrap_or(8))).clamp(TASK, MOST_SORTED)
-        } else {
-            TASK
-        };
+        let most = (self.body.patches() * 2 * BLOCK).min(rows.div_ceil(threads.unwrap_or(8))).clamp(TASK, MOST_SORTED);
         let task = |(index, (x, out)): (usize, (&[f64], &mut [f64]))| {
             if !self.at_nearest(quantity, x, out) {
                 self.continue_outside(quantity, x, out, index * most)?;
@@ -137,14 +133,14 @@ impl Model {
             return all_inside;
         }
         let units: Vec<_> = (0..width).map(|index| self.unit(quantity, index)).collect();
-        if let Body::Patched(patched) = &self.body {
+        if self.body.patches() > 0 {
             let mut u = x.to_vec();
             for (index, input) in self.inputs.iter().enumerate() {
                 for u in u[index..].iter_mut().step_by(inputs) {
                     (all_inside, *u) = (all_inside & input.holds(*u), input.scaled(*u));
                 }
             }
-            patched.rows(quantity, &u, out);
+            Strided::evaluate_rows(&self.body, quantity, inputs, &u, out);
             out.iter_mut()
                 .zip(units.iter().cycle())
                 .for_each(|(value, (scale, offset))| *value = *value * scale + offset);

@@ -7,12 +7,13 @@ mod evaluate;
 mod file;
 mod outside;
 mod solids;
+mod splines;
 mod stored;
 mod uncertainty;
 
-use crate::net::{Body, Logits, Map};
+use crate::net::{Body, Feature, Logits, Map};
 use crate::partition::{Metric, PartitionKind};
-use crate::report::{Break, Report};
+use crate::report::Report;
 
 pub use check::{Check, WorstRow};
 pub(crate) use columns::{Input, Output};
@@ -46,12 +47,12 @@ impl Model {
         body: Body,
         mut report: Report,
     ) -> Self {
-        if let Body::Rbf(evaluator) = &body {
-            evaluator.prepare_point();
+        for (_, part) in body.parts(outputs.len()) {
+            if let Body::Rbf(evaluator) = part {
+                evaluator.prepare_point();
+            }
         }
         (report.n_params, report.cells, report.degree) = body.size();
-        report.breaks =
-            body.breaks().into_iter().map(|(u, continuity)| Break { x: inputs[0].unscaled(u), continuity }).collect();
         let mut model = Self {
             uncertainty: None,
             bounded: outputs.iter().any(|output| output.bounds.is_some()),
@@ -63,7 +64,11 @@ impl Model {
             report,
             solids: Vec::new(),
         };
-        model.report.log_inputs = model.log_inputs().map(|input| model.inputs[input].name.clone()).collect();
+        model.report.breaks = model.breaks();
+        model.report.log_inputs = (0..model.n_inputs())
+            .filter(|&input| model.has_log(input))
+            .map(|input| model.inputs[input].name.clone())
+            .collect();
         model
     }
 
@@ -112,13 +117,14 @@ impl Model {
         Self { outside, ..self }
     }
 
-    /// The inputs that the net sees on a log scale.
-    fn log_inputs(&self) -> impl Iterator<Item = usize> {
-        let features = if let Body::Warped(warped) = &self.body { &warped.features[..] } else { &[] };
-        features.iter().filter(|feature| feature.map == Map::Log).map(|feature| feature.input)
+    /// Whether any of its nets sees an input on a log scale.
+    fn has_log(&self, input: usize) -> bool {
+        let is_log = |feature: &Feature| feature.map == Map::Log && feature.input == input;
+        let parts = self.body.parts(self.n_outputs());
+        parts.iter().any(|(_, part)| matches!(part, Body::Warped(warped) if warped.features.iter().any(is_log)))
     }
 
-    /// How many cells the partition has.
+    /// How many cells the partition has, or all of them together where outputs have partitions of their own.
     pub fn cells(&self) -> usize {
         self.report.cells
     }
@@ -147,19 +153,6 @@ impl Model {
             }
             _ => None,
         }
-    }
-
-    /// For each input of a spline model, its distinct inner knots.
-    pub fn knots(&self) -> Option<Vec<Vec<f64>>> {
-        let Body::Spline(spline) = &self.body else { return None };
-        Some(
-            spline
-                .axes
-                .iter()
-                .zip(&self.inputs)
-                .map(|(axis, input)| axis.breaks[1..axis.len()].iter().map(|&u| input.unscaled(u)).collect())
-                .collect(),
-        )
     }
 
     /// Every trained number, the partition's included.

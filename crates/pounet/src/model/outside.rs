@@ -112,7 +112,7 @@ impl Model {
         let (mut ahead, mut behind) = (vec![0.0; hessians.len()], vec![0.0; hessians.len()]);
         for moved in (0..inputs).filter(|&input| beyond[input] != 0.0) {
             let mut u: Vec<f64> = self.inputs.iter().zip(point).map(|(input, &x)| input.scaled(x)).collect();
-            let step = if self.log_inputs().any(|input| input == moved) { STEP * u[moved] } else { STEP };
+            let step = if self.has_log(moved) { STEP * u[moved] } else { STEP };
             u[moved] += step;
             self.body.point(Quantity::Hessian, u.iter().copied(), &mut ahead);
             u[moved] -= 2.0 * step;

@@ -37,6 +37,7 @@ pub(super) enum StoredNet {
         nets: Vec<PatchNet>,
     },
     Mean(Vec<(f64, StoredNet)>),
+    Stack(Vec<(Vec<usize>, StoredNet)>),
     Warped {
         features: Vec<Feature>,
         exponentials: Vec<Exponential>,
@@ -66,6 +67,9 @@ impl StoredNet {
             Body::Spline(SplineEvaluator { form: SplineForm::Grid(grid), .. }) => Self::Grid(grid.clone()),
             Body::Mean(mean) => {
                 Self::Mean(mean.members.iter().map(|(weight, member)| (*weight, Self::of(member))).collect())
+            }
+            Body::Stack(stack) => {
+                Self::Stack(stack.parts.iter().map(|(outputs, part)| (outputs.clone(), Self::of(part))).collect())
             }
             Body::Warped(warped) => Self::Warped {
                 features: warped.features.clone(),
@@ -101,7 +105,20 @@ impl StoredNet {
 
     /// The net, unless its parts do not fit each other or the model's columns.
     pub fn checked(self, inputs: usize, outputs: usize) -> Result<Body> {
+        let Self::Stack(parts) = self else { return self.checked_part(inputs, outputs) };
+        let mut given: Vec<usize> = parts.iter().flat_map(|(outputs, _)| outputs).copied().collect();
+        given.sort_unstable();
+        require!(
+            given.into_iter().eq(0..outputs) && parts.iter().all(|(own, _)| !own.is_empty() && own.is_sorted()),
+            "the nets of its stack do not give each output once, in order"
+        );
+        let check = |(own, part): (Vec<usize>, Self)| part.checked_part(inputs, own.len()).map(|body| (own, body));
+        parts.into_iter().map(check).collect::<Result<_>>().map(Body::stack)
+    }
+
+    fn checked_part(self, inputs: usize, outputs: usize) -> Result<Body> {
         match self {
+            Self::Stack(_) => Err(Error::Invalid("it has a stack within another net".into())),
             Self::Rbf { metric, gate, dense, logits, polynomials } => {
                 check_cells(logits.len())?;
                 check_polynomials(&polynomials, logits.len(), inputs, outputs)?;
@@ -131,7 +148,7 @@ impl StoredNet {
                 );
                 let members = members
                     .into_iter()
-                    .map(|(weight, member)| Ok((weight, member.checked(inputs, outputs)?)))
+                    .map(|(weight, member)| Ok((weight, member.checked_part(inputs, outputs)?)))
                     .collect::<Result<_>>()?;
                 Ok(Body::Mean(Box::new(Mean { members })))
             }
@@ -144,7 +161,7 @@ impl StoredNet {
                     "its features or exponentials do not match its columns"
                 );
                 Ok(Body::Warped(Box::new(Warped {
-                    inner: inner.checked(features.len(), outputs)?,
+                    inner: inner.checked_part(features.len(), outputs)?,
                     features,
                     exponentials,
                 })))

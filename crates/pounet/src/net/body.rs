@@ -3,10 +3,9 @@
 use super::evaluator::{Blockwise, Evaluator, Exchange, Quantity, SOFTMAX_OPERATIONS};
 use super::spline::{SplineEvaluator, SplineForm};
 use super::strided::{Numbers, Strided, each_block};
-use super::{Experts, GatedEvaluator, Logits, Mean, Net, Patched, Warped};
+use super::{Experts, GatedEvaluator, Logits, Mean, Net, Patched, Stack, Warped};
 use crate::kernels::Column;
 use crate::partition::{Gate, Learned};
-use crate::piecewise::Continuity;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Body {
@@ -16,6 +15,7 @@ pub(crate) enum Body {
     Mean(Box<Mean>),
     Warped(Box<Warped>),
     Patched(Box<Patched>),
+    Stack(Box<Stack>),
 }
 
 impl Body {
@@ -50,11 +50,9 @@ impl Body {
                 .iter()
                 .map(Self::size)
                 .fold((2 * (patched.nets.len() - 1), 0, 0), |a, b| (a.0 + b.0, a.1 + 1, a.2.max(b.2))),
-            Self::Mean(mean) => mean
-                .members
-                .iter()
-                .map(|(_, member)| member.size())
-                .fold((0, 0, 0), |a, b| (a.0 + b.0, a.1 + b.1, a.2.max(b.2))),
+            Self::Mean(_) | Self::Stack(_) => {
+                self.members().map(Self::size).fold((0, 0, 0), |a, b| (a.0 + b.0, a.1 + b.1, a.2.max(b.2)))
+            }
             Self::Spline(SplineEvaluator { form: SplineForm::Grid(grid), .. }) => grid.size(),
             Self::Spline(SplineEvaluator { form: SplineForm::Net(net), .. }) => net.size(),
             Self::Spline(SplineEvaluator { form: SplineForm::Chain(chain), .. }) => {
@@ -67,9 +65,7 @@ impl Body {
         match self {
             Self::Rbf(evaluator) => evaluator.net().is_finite(),
             Self::Gated(evaluator) => evaluator.is_finite(),
-            Self::Warped(warped) => warped.inner.is_finite(),
-            Self::Patched(patched) => patched.nets.iter().all(Self::is_finite),
-            Self::Mean(mean) => mean.members.iter().all(|(_, member)| member.is_finite()),
+            Self::Warped(_) | Self::Patched(_) | Self::Mean(_) | Self::Stack(_) => self.members().all(Self::is_finite),
             Self::Spline(SplineEvaluator { form: SplineForm::Grid(grid), .. }) => {
                 grid.boxes.iter().flatten().all(|c| c.is_finite())
             }
@@ -78,15 +74,63 @@ impl Body {
         }
     }
 
-    /// In a spline model of one input, each inner break with its continuity.
-    pub fn breaks(&self) -> Vec<(f64, Continuity)> {
-        let Self::Spline(SplineEvaluator { form, axes, .. }) = self else { return Vec::new() };
-        let joints = match form {
-            SplineForm::Chain(chain) => chain.joints.clone(),
-            SplineForm::Net(net) if axes.len() == 1 => net.joints(),
-            _ => Vec::new(),
-        };
-        axes[0].breaks[1..].iter().copied().zip(joints).collect()
+    /// The nets that it is made of.
+    fn members(&self) -> Box<dyn Iterator<Item = &Self> + '_> {
+        match self {
+            Self::Warped(warped) => Box::new([&warped.inner].into_iter()),
+            Self::Patched(patched) => Box::new(patched.nets.iter()),
+            Self::Mean(mean) => Box::new(mean.members.iter().map(|(_, member)| member)),
+            Self::Stack(stack) => Box::new(stack.parts.iter().map(|(_, part)| part)),
+            _ => Box::new(std::iter::empty()),
+        }
+    }
+
+    /// One net from nets that each give some of them.
+    pub fn stack(mut parts: Vec<(Vec<usize>, Self)>) -> Self {
+        if parts.len() == 1 { parts.remove(0).1 } else { Self::Stack(Box::new(Stack { parts })) }
+    }
+
+    /// The inverse of [`Self::stack`], for a net of so many outputs.
+    pub fn parts(&self, outputs: usize) -> Vec<(Vec<usize>, &Self)> {
+        match self {
+            Self::Stack(stack) => stack.parts.iter().map(|(outputs, part)| (outputs.clone(), part)).collect(),
+            _ => vec![((0..outputs).collect(), self)],
+        }
+    }
+
+    /// The net of some of its outputs. Stacks, baselines and the solutions of PDEs are never taken apart.
+    pub fn select(&self, outputs: &[usize]) -> Self {
+        match self {
+            Self::Rbf(evaluator) => Self::Rbf(Evaluator::new(evaluator.net().select(outputs))),
+            Self::Spline(SplineEvaluator { form: SplineForm::Net(net), .. }) => {
+                Self::spline(SplineForm::Net(net.select(outputs)))
+            }
+            Self::Spline(spline) => Self::spline(SplineForm::Chain(spline.chain().select(outputs))),
+            Self::Patched(patched) => Self::Patched(Box::new(patched.select(outputs))),
+            Self::Mean(mean) => Self::Mean(Box::new(Mean {
+                members: mean.members.iter().map(|(weight, member)| (*weight, member.select(outputs))).collect(),
+            })),
+            Self::Warped(warped) => Self::Warped(Box::new(Warped {
+                features: warped.features.clone(),
+                exponentials: outputs.iter().filter_map(|&output| warped.exponentials.get(output).copied()).collect(),
+                inner: warped.inner.select(outputs),
+            })),
+            Self::Gated(gated) => {
+                let (gate, experts) = gated.blend.as_ref().expect("no fit takes a baseline apart");
+                let cells: Vec<_> = experts.polynomials().iter().map(|cell| cell.select(outputs)).collect();
+                Self::gated(gated.logits.clone(), Some((*gate, Experts::new(&cells))))
+            }
+            Self::Stack(_) => unreachable!("no fit takes a stack apart"),
+        }
+    }
+
+    /// The most patches that any of its nets has.
+    pub fn patches(&self) -> usize {
+        match self {
+            Self::Patched(patched) => patched.nets.len(),
+            Self::Warped(_) | Self::Stack(_) => self.members().map(Self::patches).max().unwrap_or_default(),
+            _ => 0,
+        }
     }
 
     /// Arithmetic operations for the values at one row of a batch, a fused one counted once.
@@ -95,7 +139,7 @@ impl Body {
             Self::Rbf(evaluator) => evaluator.operations(),
             Self::Patched(patched) => 2 * patched.nets[0].operations() + 500,
             Self::Warped(warped) => warped.inner.operations() + 100 * warped.features.len(),
-            Self::Mean(mean) => mean.members.iter().map(|(_, member)| member.operations()).sum(),
+            Self::Mean(_) | Self::Stack(_) => self.members().map(Self::operations).sum(),
             Self::Gated(evaluator) => evaluator.size().0 + SOFTMAX_OPERATIONS * evaluator.units(),
             Self::Spline(evaluator) => evaluator.values.iter().map(|table| table.operations()).sum(),
         }
@@ -112,31 +156,18 @@ impl Body {
     }
 
     #[inline(never)]
-    pub(super) fn any_point(&self, quantity: Quantity, u: &[f64], out: &mut [f64]) {
-        match self {
-            Self::Mean(mean) => mean.evaluate(quantity, Strided(1), u, out),
-            Self::Patched(patched) => patched.rows(quantity, u, out),
-            Self::Warped(warped) => warped.evaluate(quantity, Strided(1), u, out),
-            _ => self.point(quantity, u.iter().copied(), out),
-        }
+    fn any_point(&self, quantity: Quantity, u: &[f64], out: &mut [f64]) {
+        Strided(1).evaluate(self, quantity, u, out);
     }
 
-    /// Evaluates one block.
-    pub fn block(&self, quantity: Quantity, u: &[Column], out: &mut [Column]) {
-        if let Self::Gated(evaluator) = self {
-            return evaluator.block(quantity, u, out);
-        }
-        let mut first = true;
-        self.blocks(quantity, &mut u.to_vec(), out, &mut |_, _| std::mem::take(&mut first));
-    }
-
-    /// The net itself, or the first of those that it is made of.
+    /// The net that says what kind it is: itself, the first of a mean, or the largest of a stack.
     pub fn core(&self) -> &Self {
-        match self {
-            Self::Mean(mean) => mean.members[0].1.core(),
-            Self::Warped(warped) => warped.inner.core(),
-            _ => self,
-        }
+        let chosen = match self {
+            Self::Mean(_) | Self::Warped(_) => self.members().next(),
+            Self::Stack(_) => self.members().max_by_key(|part| part.size().0),
+            _ => None,
+        };
+        chosen.map_or(self, Self::core)
     }
 }
 
@@ -146,15 +177,7 @@ impl Blockwise for Body {
             Self::Rbf(evaluator) => evaluator.blocks(quantity, u, out, exchange),
             Self::Spline(evaluator) => evaluator.blocks(quantity, u, out, exchange),
             Self::Gated(evaluator) => evaluator.blocks(quantity, u, out, exchange),
-            Self::Patched(patched) => {
-                while exchange(u, out) {
-                    patched.block(quantity, u, out);
-                }
-            }
-            Self::Mean(mean) => each_block(u, out, exchange, |layout, u, out| mean.evaluate(quantity, layout, u, out)),
-            Self::Warped(warped) => {
-                each_block(u, out, exchange, |layout, u, out| warped.evaluate(quantity, layout, u, out))
-            }
+            _ => each_block(self, quantity, u, out, exchange),
         }
     }
 }

@@ -266,7 +266,7 @@ impl Blockwise for Evaluator {
 /// One output of each polynomial, differentiated once in each of `inputs`.
 fn differentiated(polynomials: &[Polynomial], output: usize, inputs: &[usize]) -> Bank {
     let derivative =
-        |polynomial: &Polynomial| inputs.iter().fold(polynomial.output(output), |p, &input| p.derivative(input));
+        |polynomial: &Polynomial| inputs.iter().fold(polynomial.select(&[output]), |p, &input| p.derivative(input));
     Bank::new(polynomials.iter().map(derivative).collect(), 0.0)
 }
 

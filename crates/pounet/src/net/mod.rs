@@ -7,6 +7,7 @@ mod gated;
 mod mean;
 mod patched;
 mod spline;
+mod stack;
 mod strided;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -26,6 +27,8 @@ pub(crate) use gated::{GatedEvaluator, Logits};
 pub(crate) use mean::Mean;
 pub(crate) use patched::{PatchNet, Patched};
 pub(crate) use spline::{SplineEvaluator, SplineForm};
+pub(crate) use stack::Stack;
+pub(crate) use strided::Strided;
 pub(crate) use warped::{Exponential, Feature, Map, Warped};
 
 /// `y(u) = Σ_a φ_a(u) · p_a(u)`.
@@ -95,6 +98,12 @@ impl<P: Partition> Net<P> {
             }
         }
         values
+    }
+
+    /// The net of some of its outputs.
+    pub fn select(&self, outputs: &[usize]) -> Self {
+        let polynomials = self.polynomials.iter().map(|polynomial| polynomial.select(outputs)).collect();
+        Self { partition: self.partition.clone(), polynomials }
     }
 
     /// Where each cell's terms stand among all terms.

@@ -9,7 +9,7 @@ use super::Net;
 use super::body::Body;
 use super::evaluator::{Evaluator, Quantity};
 use super::strided::{Numbers, Strided};
-use crate::kernels::{BLOCK, Block, Column, vectorised};
+use crate::kernels::{BLOCK, Block, vectorised};
 use crate::partition::{Cut, Extent, Metric, PatchIndex, Rbf, Tree};
 use crate::polynomial::{Frame, Polynomial};
 
@@ -119,13 +119,9 @@ impl Patched {
         }
     }
 
-    pub fn block(&self, quantity: Quantity, u: &[Column], out: &mut [Column]) {
-        let mut rows = vec![0.0; out.len() * BLOCK];
-        self.rows(quantity, &(0..BLOCK).flat_map(|row| u.iter().map(move |u| u[row])).collect::<Vec<_>>(), &mut rows);
-        let width = out.len();
-        out.iter_mut()
-            .enumerate()
-            .for_each(|(entry, column)| *column = std::array::from_fn(|row| rows[row * width + entry]));
+    /// The patches of some of its outputs.
+    pub fn select(&self, outputs: &[usize]) -> Self {
+        Self { nets: self.nets.iter().map(|net| net.select(outputs)).collect(), ..self.clone() }
     }
 
     /// Adds one patch's net times its weight, or the derivatives of that product.

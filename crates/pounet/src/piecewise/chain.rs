@@ -135,6 +135,12 @@ impl Chain {
         (0..self.len()).map(piece).collect()
     }
 
+    /// The chain of some of its outputs.
+    pub fn select(&self, outputs: &[usize]) -> Self {
+        let coefficients = outputs.iter().map(|&output| self.coefficients[output].clone()).collect();
+        Self { breaks: self.breaks.clone(), joints: self.joints.clone(), degrees: self.degrees.clone(), coefficients }
+    }
+
     /// The axis, and a table for each output.
     pub fn compile(&self) -> (Vec<Axis>, Vec<Piecewise>) {
         let pieces = self.pieces();

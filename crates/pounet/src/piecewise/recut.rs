@@ -5,66 +5,78 @@ use crate::polynomial::series;
 
 /// Cuts closer than this, as a share of a piece, are one.
 const SAME: f64 = 1e-7;
+/// A value beyond its range by less than this is on its end, but for rounding.
+const SLACK: f64 = 1e-11;
 
 impl Chain {
-    /// The mean of two chains.
-    pub fn mean(&self, other: &Self) -> Self {
-        let (chains, (low, high)) = ([self, other], (self.breaks[0], self.breaks[self.len()]));
-        let inner = chains.iter().flat_map(|chain| chain.breaks[1..].iter().copied().zip(chain.joints.iter().copied()));
-        let mut joints: Vec<(f64, Continuity)> = inner.filter(|&(at, _)| low < at && at < high).collect();
+    /// The inner breaks of any of some chains, in order, each with its least continuity.
+    pub fn all_joints<'a>(chains: impl IntoIterator<Item = &'a Self>) -> Vec<(f64, Continuity)> {
+        let of_chain = |chain: &'a Self| chain.breaks[1..].iter().copied().zip(chain.joints.iter().copied());
+        let mut joints: Vec<(f64, Continuity)> = chains.into_iter().flat_map(of_chain).collect();
         joints.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
         joints.dedup_by(|next, kept| next.0 == kept.0);
-        let breaks: Vec<f64> = [low].into_iter().chain(joints.iter().map(|&(at, _)| at)).chain([high]).collect();
-        let (pieces, order) = (chains.map(Self::pieces), self.degree().max(other.degree()) + 1);
-        let between = |ends: &[f64]| {
-            let mut sum = vec![vec![0.0; order]; pieces[0][0].len()];
-            for (chain, pieces) in chains.iter().zip(&pieces) {
-                let index = chain.breaks[1..chain.len()].partition_point(|&at| at <= ends[0]);
-                let [from, to] = [ends[0], ends[1]].map(|end| (end - chain.breaks[index]) / chain.radius(index) - 1.0);
-                for (sum, series) in sum.iter_mut().zip(&pieces[index]) {
-                    sum.iter_mut().zip(restricted(series, from, to)).for_each(|(sum, c)| *sum += 0.5 * c);
-                }
-            }
-            sum
-        };
-        Self::new(
-            breaks.clone(),
-            joints.iter().map(|&(_, joint)| joint).collect(),
-            &breaks.windows(2).map(between).collect::<Vec<_>>(),
-        )
+        joints
     }
 
-    /// The chain with each output held within its range.
-    pub fn clipped(&self, ranges: &[(f64, f64)]) -> Self {
+    /// Its ends, with the joints that lie between them.
+    pub fn with_ends(&self, joints: &mut Vec<(f64, Continuity)>) -> Vec<f64> {
+        let (low, high) = (self.breaks[0], self.breaks[self.len()]);
+        joints.retain(|&(at, _)| low < at && at < high);
+        [low].into_iter().chain(joints.iter().map(|&(at, _)| at)).chain([high]).collect()
+    }
+
+    /// Its pieces between finer breaks, padded to so many coefficients.
+    pub fn recut(&self, breaks: &[f64], order: usize) -> Vec<Piece> {
+        let pieces = self.pieces();
+        let between = |ends: &[f64]| {
+            let index = self.breaks[1..self.len()].partition_point(|&at| at <= ends[0]);
+            let [from, to] = [ends[0], ends[1]].map(|end| (end - self.breaks[index]) / self.radius(index) - 1.0);
+            let is_whole = self.breaks[index..index + 2] == *ends;
+            let of_output = |series: &Vec<f64>| {
+                let mut series = if is_whole { series.clone() } else { restricted(series, from, to) };
+                series.resize(order, 0.0);
+                series
+            };
+            pieces[index].iter().map(of_output).collect()
+        };
+        breaks.windows(2).map(between).collect()
+    }
+
+    /// The mean of two chains.
+    pub fn mean(&self, other: &Self) -> Self {
+        let mut joints = Self::all_joints([self, other]);
+        let (breaks, order) = (self.with_ends(&mut joints), self.degree().max(other.degree()) + 1);
+        let [mut pieces, others] = [self, other].map(|chain| chain.recut(&breaks, order));
+        let each = pieces.iter_mut().flatten().flatten().zip(others.iter().flatten().flatten());
+        each.for_each(|(own, other)| *own = 0.5 * (*own + other));
+        Self::new(breaks, joints.iter().map(|&(_, joint)| joint).collect(), &pieces)
+    }
+
+    /// A chain of one output, held within a range.
+    pub fn clamped(&self, (low, high): (f64, f64)) -> Self {
         let (mut breaks, mut joints, mut pieces) = (vec![self.breaks[0]], Vec::new(), Vec::<Piece>::new());
-        for (index, piece) in self.pieces().iter().enumerate() {
-            let crossings =
-                |(series, level): (&Vec<f64>, f64)| series::crossings(&[&[series[0] - level], &series[1..]].concat());
-            let levels = piece.iter().zip(ranges).flat_map(|(series, &(low, high))| [(series, low), (series, high)]);
-            let mut cuts: Vec<f64> = levels
-                .filter(|(_, level)| level.is_finite())
-                .flat_map(crossings)
-                .filter(|t| t.abs() < 1.0 - SAME)
-                .chain([-1.0, 1.0])
-                .collect();
+        for (index, series) in self.pieces().iter().map(|piece| &piece[0]).enumerate() {
+            let is_near = |level: &f64| (series[0] - level).abs() <= series::size(&series[1..]);
+            let crossings = |level: f64| series::crossings(&[&[series[0] - level], &series[1..]].concat());
+            let mut cuts: Vec<f64> = [low, high].into_iter().filter(is_near).flat_map(crossings).collect();
+            cuts.retain(|t| t.abs() < 1.0 - SAME);
+            cuts.extend([-1.0, 1.0]);
             cuts.sort_by(f64::total_cmp);
             cuts.dedup_by(|next, kept| *next - *kept < SAME);
-            for ends in cuts.windows(2) {
-                let part = |(series, &(low, high)): (&Vec<f64>, &(f64, f64))| match series::value(
-                    series,
-                    0.5 * (ends[0] + ends[1]),
-                ) {
-                    value if (low..=high).contains(&value) => restricted(series, ends[0], ends[1]),
-                    value => [vec![value.clamp(low, high)], vec![0.0; series.len() - 1]].concat(),
-                };
-                pieces.push(piece.iter().zip(ranges).map(part).collect());
-                let is_last = ends[1] == 1.0;
-                breaks.push(if is_last {
-                    self.breaks[index + 1]
-                } else {
-                    self.breaks[index] + (ends[1] + 1.0) * self.radius(index)
-                });
-                joints.extend(if is_last { self.joints.get(index).copied() } else { Some(Continuity::Kink) });
+            // Each stretch between cuts, with the end of the range that holds it, if one does.
+            let stretch = |ends: &[f64]| {
+                let value = series::value(series, 0.5 * (ends[0] + ends[1]));
+                (ends[0], ends[1], Some(value.clamp(low, high)).filter(|held| (held - value).abs() > SLACK))
+            };
+            for run in cuts.windows(2).map(stretch).collect::<Vec<_>>().chunk_by(|a, b| a.2 == b.2) {
+                let ((from, _, held), (_, to, _)) = (run[0], run[run.len() - 1]);
+                let flat = |value: f64| [vec![value], vec![0.0; series.len() - 1]].concat();
+                pieces.push(vec![held.map_or_else(|| restricted(series, from, to), flat)]);
+                let inner = (self.breaks[index] + (to + 1.0) * self.radius(index), Some(Continuity::Kink));
+                let (at, joint) =
+                    if to == 1.0 { (self.breaks[index + 1], self.joints.get(index).copied()) } else { inner };
+                breaks.push(at);
+                joints.extend(joint);
             }
         }
         Self::new(breaks, joints, &pieces)

@@ -102,12 +102,12 @@ impl Polynomial {
             .collect()
     }
 
-    /// The polynomial of one output alone.
-    pub fn output(&self, output: usize) -> Self {
+    /// The polynomial of some of its outputs.
+    pub fn select(&self, outputs: &[usize]) -> Self {
         Self {
             frame: self.frame.clone(),
             terms: self.terms.clone(),
-            coefficients: vec![self.coefficients[output].clone()],
+            coefficients: outputs.iter().map(|&output| self.coefficients[output].clone()).collect(),
         }
     }
 
