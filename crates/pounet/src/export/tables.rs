@@ -104,10 +104,14 @@ impl Packer {
         if !logits.is_empty() {
             cells.sort_by_key(|&cell| std::cmp::Reverse(polynomials[cell].terms.len()));
         }
+        // A lone cell needs a logit too, if it shares its lanes with spare ones.
+        let inputs = polynomials[0].terms.inputs();
+        let lone = (cells.len() == 1 && self.lanes > 1)
+            .then(|| Polynomial::zero(Frame::unit(inputs), Terms::constant(inputs), 1));
         let mut entries = vec![cells.len().div_ceil(self.lanes)];
         for cells in cells.chunks(self.lanes) {
             entries.extend(self.group(&cells.iter().map(|&cell| &polynomials[cell]).collect::<Vec<_>>(), 0.0));
-            let logits: Vec<_> = cells.iter().filter_map(|&cell| logits.get(cell)).collect();
+            let logits: Vec<_> = cells.iter().filter_map(|&cell| logits.get(cell)).chain(&lone).collect();
             entries.extend(if logits.is_empty() { [0; 2] } else { self.group(&logits, -1e300) });
         }
         self.record(entries)

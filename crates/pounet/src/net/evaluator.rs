@@ -182,7 +182,7 @@ impl Evaluator {
 
     #[inline(always)]
     fn scratch_len<L: Lanes>(&self, quantity: Quantity, inputs: usize) -> usize {
-        let derivatives = if quantity == Quantity::Hessian { 3 * inputs + inputs * (inputs + 1) / 2 } else { 0 };
+        let derivatives = if quantity == Quantity::Hessian { 4 * inputs + inputs * (inputs + 1) / 2 } else { 0 };
         inputs + 2 * self.values[0].programs::<L>().len() + scratch_len(inputs) + derivatives
     }
 
@@ -224,7 +224,7 @@ impl Evaluator {
             let blend = Blend { simd, u, numerators, deviations, normaliser, output };
             if quantity == Quantity::Gradient {
                 for input in 0..inputs {
-                    blend.slope(self.first(), input, rest).store_rows(&mut out[(output * inputs + input) * stride..]);
+                    blend.slope(self.first(), input, rest).0.store_rows(&mut out[(output * inputs + input) * stride..]);
                 }
             } else {
                 blend.hessian(self.first(), self.second(), rest, &mut out[output * inputs * inputs * stride..], stride);
@@ -288,33 +288,36 @@ struct Blend<'a, L: Lanes> {
 }
 
 impl<L: Lanes> Blend<'_, L> {
-    /// `y_i = Σ φ (p_i + (p − y) l_i)`, for logits `l`.
+    /// `y_i = Σ φ (p_i + (p − y) l_i)`, for logits `l`, and the mean of `l_i`.
     #[inline(always)]
-    fn slope(&self, first: &Derivatives, input: usize, scratch: &mut [L]) -> L {
-        let mut sum = L::splat(self.simd, 0.0);
+    fn slope(&self, first: &Derivatives, input: usize, scratch: &mut [L]) -> (L, L) {
+        let [mut sum, mut mean] = [L::splat(self.simd, 0.0); 2];
         for unit in 0..self.numerators.len() {
             let (polynomial, logit) = self.cell(first, input, unit, scratch);
             sum = (self.numerators[unit] * self.deviations[unit].mul_add(logit, polynomial)).add_cells_to(sum);
+            mean = (self.numerators[unit] * logit).add_cells_to(mean);
         }
-        sum * self.normaliser
+        (sum * self.normaliser, mean * self.normaliser)
     }
 
-    /// `y_ij = Σ φ (p_ij + (p_i − y_i) l_j + (p_j − y_j) l_i + (p − y)(l_ij + l_i l_j))`.
+    /// `y_ij = Σ φ (p_ij + (p_i − y_i) l_j + (p_j − y_j) l_i + (p − y)(l_ij + l_i l_j))`. Each `l_i` is taken
+    /// from its mean, which changes nothing but keeps a steep logit from magnifying rounding where its cell rules.
     #[inline(always)]
     fn hessian(&self, first: &Derivatives, second: &Derivatives, scratch: &mut [L], out: &mut [f64], stride: usize) {
         let inputs = self.u.len();
         let (slopes, rest) = scratch.split_at_mut(inputs);
         let (excess, rest) = rest.split_at_mut(inputs);
         let (tilts, rest) = rest.split_at_mut(inputs);
+        let (means, rest) = rest.split_at_mut(inputs);
         let (sums, rest) = rest.split_at_mut(second.logits.len());
-        for (input, slope) in slopes.iter_mut().enumerate() {
-            *slope = self.slope(first, input, rest);
+        for input in 0..inputs {
+            (slopes[input], means[input]) = self.slope(first, input, rest);
         }
         sums.fill(L::splat(self.simd, 0.0));
         for unit in 0..self.numerators.len() {
             for i in 0..inputs {
                 let (polynomial, logit) = self.cell(first, i, unit, rest);
-                (excess[i], tilts[i]) = (polynomial - slopes[i], logit);
+                (excess[i], tilts[i]) = (polynomial - slopes[i], logit - means[i]);
                 for j in 0..=i {
                     let pair = i * (i + 1) / 2 + j;
                     let (polynomial, logit) = self.cell(second, pair, unit, rest);
