@@ -39,7 +39,7 @@ def models() -> dict[str, pounet.Model]:
     long, short = rng.random((10**6, 2)), rng.random((800, 5))
     noisy = np.abs(short[:, 0] - 0.5) * (short[:, 1] > short[:, 2]) + rng.normal(0, 0.03, 800)
     return {case.name: pounet.fit(*case.sample(0), tol=case.tol) for case in HEADLINE + HELD_OUT[:3]} | {
-        "committee": pounet.fit(short, noisy),
+        "ensemble": pounet.fit(short, noisy),
         "L-shape": pounet.solve(Path(__file__).parents[1] / "examples/l_shape.toml"),
         "patches": pounet.fit(long, front(*long.T) + np.sin(200 * long[:, 0] * long[:, 1]), tol=1e-7),
     }

@@ -52,13 +52,21 @@ MODELS = {
         2, ridge, partition="resnet", activation="tanh", gate="sparsemax", **TRAINED
     ),
     "baseline": lambda: fitted(2, pair, partition="baseline", epochs=5),
-    "committee": lambda: fitted(3, noisy, 500),
+    "ensemble": lambda: fitted(3, noisy, 500),
     "logs": lambda: fitted(2, lambda a, b: -np.exp(a) * b**5, rtol=1e-6, log=[1]),
     "periodic": lambda: fitted(2, lambda a, b: np.sin(np.pi * a) * b, periodic={0: 2}),
     "bounded": lambda: fitted(2, lambda a, b: ridge(a, b).clip(-1, 1), bounds=(-1, 1), tol=1e-2),
     "chain": lambda: pounet.approximate(["abs(sin(9*x))", "floor(3*x)"], (0, 1)),
     "splines": lambda: fitted(3, lambda a, b, c: ridge(a, b) + c, partition="spline", knots=3),
     "patches": lambda: fitted(2, lambda a, b: pair(a, b) + abs(a - b)[:, None], 6000, partition="patches"),
+    "stack": lambda: fitted(2, lambda a, b: np.column_stack([noisy(a, b, 2), np.log(a) * b, ridge(a, b)])),
+    "stack of chains": lambda: fitted(1, lambda a: np.column_stack([noisy(a, 1, 0), np.sin(9 * a)])),
+    "stack with logs": lambda: fitted(
+        2, lambda a, b: np.column_stack([noisy(a, b, 0) + 1, a**9 * b]), rtol=1e-6, log=[0], bounds=(0, 5e4)
+    ),
+    "periodic patches": lambda: fitted(
+        2, lambda a, b: np.sin(np.pi * a) * b, 6000, periodic={0: 2}, partition="patches"
+    ),
     "cut-out": lambda: pounet.solve(EXAMPLES / "l_shape.toml", tol=1e-3),
     "wall": lambda: pounet.solve(EXAMPLES / "wall.toml", tol=1e-3),
 }

@@ -63,7 +63,7 @@ def test_std_widens_in_a_round_hole(rng):
     assert np.median(std[radius < 0.15]) > 10 * np.quantile(std[radius > 0.3], 0.9)
 
 
-def test_a_rough_table_gets_a_committee_on_log_scales(rng, tmp_path):
+def test_a_rough_table_gets_an_ensemble_on_log_scales(rng, tmp_path):
     x = np.column_stack([np.exp(rng.uniform(0, 7, 5000)), rng.random((5000, 2))])
     truth = np.abs(np.sin(np.log(x[:, 0]) + 4 * x[:, 1])) + np.floor(3 * x[:, 2]) * x[:, 1]
     model = reloaded(pounet.fit(x[:600], truth[:600] + 0.05 * rng.normal(size=600)), tmp_path)

@@ -122,3 +122,34 @@ def test_a_killed_worker_does_not_change_the_model(client, tmp_path):
     client.run(die_after_a_tile)
     np.testing.assert_array_equal(pounet.dask.fit(*arrays(), tol=1e-7)(FRESH), expected)
     assert mark.exists()
+
+
+@pytest.mark.parametrize("option", ["rtol", "log", "periodic", "robust", "validation", "gradients"])
+def test_tiles_take_each_option(option, client):
+    def ripples(x):
+        return 3 + np.sin(2 * np.pi * x[:, 1]) * np.sin(30 * x[:, 0])
+
+    x, fresh = 1 + X[:60_000], 1 + FRESH[:5000]
+    y = ripples(x) + 5 * (option == "robust") * (np.arange(len(x)) % 1000 == 7)
+    slopes = np.column_stack([ripples(x + 1e-30j * axis).imag / 1e-30 for axis in np.eye(2)])
+    values = {"rtol": 1e-6, "log": [0], "periodic": {1: 1.0}, "robust": True}
+    values |= {"validation": (fresh, ripples(fresh)), "gradients": da.from_array(slopes, chunks=25_000)}
+    model = pounet.dask.fit(
+        da.from_array(x, chunks=(20_000, 2)),
+        da.from_array(y),
+        rows_per_tile=20_000,
+        **{option: values[option]},
+    )
+    assert model.report.converged
+    assert np.std(model(fresh) - ripples(fresh)) < 3e-6
+    assert list(model.report.outliers) == list(range(7, len(x), 1000)) * (option == "robust")
+
+
+def test_the_command_takes_options_tile_by_tile(command, tmp_path):
+    table = FRAME.assign(a=1 + FRAME.a, c=3 + FRAME.c + 9 * (FRAME.index == 300_000))
+    np.save(tmp_path / "t.npy", table.to_numpy())
+    result = command("fit", "t.npy", "--memory", "70M", "--rtol", 1e-6, "--robust", "-o", "m.pounet")
+    assert (result.returncode, "tiles: " in result.stderr) == (0, True), result.stderr
+    model = pounet.load(tmp_path / "m.pounet")
+    assert list(model.report.outliers) == [300_000]
+    assert np.std(model(FRESH + np.array([1, 0])) - waves(FRESH)) < 3e-6

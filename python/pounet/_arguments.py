@@ -109,13 +109,13 @@ def real_number(name: str, value: Any) -> float | None:
     return float(array)
 
 
-def as_core_table(x: Any, y: Any, weights: Any = None) -> dict[str, Any]:
+def as_core_table(x: Any, y: Any, weights: Any = None, gradients: Any = None) -> dict[str, Any]:
     (inputs, input_names), (outputs, output_names) = as_table("x", x), as_table("y", y)
     if weights is not None:
         weights = as_array("weights", weights)
         if weights.ndim != 1:
             raise ValueError(f"weights must have one number for each row, but its shape is {weights.shape}")
-    return {
+    table = {
         "x": inputs if inputs.ndim == 2 else inputs[:, None],
         "y": outputs if outputs.ndim == 2 else outputs[:, None],
         "weights": weights,
@@ -123,5 +123,37 @@ def as_core_table(x: Any, y: Any, weights: Any = None) -> dict[str, Any]:
         "output_names": output_names,
         "output_axis": outputs.ndim == 2,
         "validation": None,
-        "gradients": None,
     }
+    return table | {"gradients": None if gradients is None else _gradients(gradients, table)}
+
+
+def _gradients(gradients: Any, table: dict[str, Any]) -> Array:
+    array = (
+        as_table("gradients", gradients)[0] if column_labels(gradients) else as_array("gradients", gradients)
+    )
+    shape = (len(table["x"]), table["y"].shape[1], table["x"].shape[1])
+    if [size for size in array.shape if size != 1] != [size for size in shape if size != 1]:
+        raise ValueError(
+            f"gradients has shape {array.shape}, but the rows, outputs and inputs number {shape}"
+        )
+    return array.reshape(shape[0], shape[1] * shape[2])
+
+
+def as_validation(pair: Any, table: dict[str, Any]) -> tuple[Array, Array] | None:
+    """A pair of tables with the columns of another."""
+    if pair is None:
+        return None
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise ValueError("validation must be a pair (x, y)")
+
+    def matching(name: str, values: Any, names: list[str] | None) -> Array:
+        array, own = as_table(f"{name} of validation", values)
+        array = array if array.ndim == 2 else array[:, None]
+        if names and own and set(names) <= set(own):
+            return np.ascontiguousarray(array[:, [own.index(column) for column in names]])
+        if names and own or array.shape[1] != table[name].shape[1]:
+            found, expected = own or array.shape[1], names or table[name].shape[1]
+            raise ValueError(f"{name} of validation has the columns {found}, but {name} has {expected}")
+        return array
+
+    return matching("x", pair[0], table["input_names"]), matching("y", pair[1], table["output_names"])

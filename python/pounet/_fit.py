@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _core
-from ._arguments import Array, as_array, as_core_table, as_table, column_labels
+from ._arguments import as_array, as_core_table, as_validation
 from ._making import Progress, finish, listener
 from ._model import Model, Outside
 from ._options import Inputs, as_options, documented
@@ -84,9 +84,8 @@ def fit(
     Warns:
         ToleranceWarning: If ``tol`` or ``atol`` was given and missed, or training diverged.
     """
-    table = as_core_table(x, y, weights)
-    table["validation"] = None if validation is None else _validation(validation, table)
-    table["gradients"] = None if gradients is None else _gradients(gradients, table)
+    table = as_core_table(x, y, weights, gradients)
+    table["validation"] = as_validation(validation, table)
     options = as_options("fit", locals(), table)
     return finish(_core.fit(table, options, listener(progress)), options)
 
@@ -113,32 +112,3 @@ def fit_grid(axes: Sequence[Any] | Mapping[str, Any], values: Any, **options: An
     x, y = _core.grid_rows([axis.tolist() for axis in levels], table.ravel(), math.prod(outputs))
     x = x.reshape(-1, len(shape))
     return fit(dict(zip(names, x.T, strict=True)) if names else x, y.reshape(-1, *outputs), **options)
-
-
-def _gradients(gradients: Any, table: dict[str, Any]) -> Array:
-    array = (
-        as_table("gradients", gradients)[0] if column_labels(gradients) else as_array("gradients", gradients)
-    )
-    shape = (len(table["x"]), table["y"].shape[1], table["x"].shape[1])
-    if [size for size in array.shape if size != 1] != [size for size in shape if size != 1]:
-        raise ValueError(
-            f"gradients has shape {array.shape}, but the rows, outputs and inputs number {shape}"
-        )
-    return array.ravel()
-
-
-def _validation(pair: Any, table: dict[str, Any]) -> tuple[Array, Array]:
-    if not isinstance(pair, tuple | list) or len(pair) != 2:
-        raise ValueError("validation must be a pair (x, y)")
-
-    def matching(name: str, values: Any, names: list[str] | None) -> Array:
-        array, own = as_table(f"{name} of validation", values)
-        array = array if array.ndim == 2 else array[:, None]
-        if names and own and set(names) <= set(own):
-            return np.ascontiguousarray(array[:, [own.index(column) for column in names]])
-        if names and own or array.shape[1] != table[name].shape[1]:
-            found, expected = own or array.shape[1], names or table[name].shape[1]
-            raise ValueError(f"{name} of validation has the columns {found}, but {name} has {expected}")
-        return array
-
-    return matching("x", pair[0], table["input_names"]), matching("y", pair[1], table["output_names"])

@@ -43,8 +43,8 @@ class Report:
     converged: bool
     """Whether every output met the tolerance."""
     stop_reason: str
-    """tolerance, noise_floor, too_few_rows, max_params, max_calls, fixed_size, epochs, diverged,
-    rounding, stalled, time_limit or stopped."""
+    """tolerance, noise_floor, too_few_rows, max_params, max_calls, fixed_size, bounds, epochs,
+    diverged, rounding, stalled, time_limit or stopped."""
     error: float
     """The scaled RMS error of the worst output."""
     max_error: float

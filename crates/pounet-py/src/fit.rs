@@ -3,7 +3,8 @@
 use std::sync::atomic::AtomicBool;
 
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
-use pounet::{Data, GridRows};
+use pounet::Data;
+use pounet::plumbing::GridRows;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -18,7 +19,7 @@ pub struct Table<'py> {
     y: PyReadonlyArray2<'py, f64>,
     weights: Option<PyReadonlyArray1<'py, f64>>,
     validation: Option<(PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>)>,
-    gradients: Option<PyReadonlyArray1<'py, f64>>,
+    gradients: Option<PyReadonlyArray2<'py, f64>>,
     input_names: Option<Vec<String>>,
     output_names: Option<Vec<String>>,
     output_axis: bool,

@@ -32,7 +32,7 @@ fn main(py: Python<'_>, words: Vec<OsString>) -> u8 {
 /// The vector instructions that this machine runs pounet with.
 #[pyfunction]
 fn instruction_set() -> &'static str {
-    pounet::instruction_set()
+    pounet::plumbing::instruction_set()
 }
 
 #[pymodule]

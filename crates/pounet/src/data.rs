@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::error::{Error, Result, require};
-use crate::limits::{MAX_INPUTS, MAX_OUTPUTS, MAX_VALUE};
+use crate::limits::{MAX_INPUTS, MAX_OUTPUTS, MAX_TILE_ROWS, MAX_VALUE};
 
 /// Rows of inputs and outputs, each stored row after row, with optional weights and names.
 #[derive(Clone, Debug)]
@@ -36,6 +36,7 @@ impl<'a> Data<'a> {
             x.len() / inputs,
             y.len() / outputs
         );
+        require!(x.len() / inputs <= MAX_TILE_ROWS, Data: "a table in memory may have at most {MAX_TILE_ROWS} rows");
         require!(!x.is_empty(), Data: "the table has no rows");
         let names = |stem: &str, count| {
             (0..count).map(|i| if count == 1 { stem.to_owned() } else { format!("{stem}{i}") }).collect()
@@ -87,7 +88,7 @@ impl<'a> Data<'a> {
     }
 
     pub(crate) fn validation_data(&self) -> Option<Self> {
-        self.validation.map(|(x, y)| Self { x, y, weights: None, validation: None, ..self.clone() })
+        self.validation.map(|(x, y)| Self { x, y, weights: None, validation: None, gradients: None, ..self.clone() })
     }
 
     /// Names the weights, for error messages.
@@ -160,19 +161,27 @@ impl<'a> Data<'a> {
         }
     }
 
-    /// The rows of positive weight, and how many others were dropped for a missing value.
-    pub(crate) fn usable_rows(&self, drop_missing: bool) -> Result<(Vec<usize>, usize)> {
-        let (mut usable, mut dropped) = (Vec::with_capacity(self.rows()), 0);
-        for row in 0..self.rows() {
-            if self.is_usable(row) {
-                usable.push(row);
-            } else {
-                dropped += usize::from(self.is_missing(row, drop_missing)?);
-            }
+    /// The rows of positive weight with no missing value.
+    pub(crate) fn usable(&self) -> Vec<u32> {
+        let mut rows = Vec::with_capacity(self.rows());
+        rows.extend((0..self.rows() as u32).filter(|&row| self.is_usable(row as usize)));
+        rows
+    }
+
+    /// The same, and how many others were dropped for a missing value. Refuses the first bad one.
+    pub(crate) fn usable_rows(&self, drop_missing: bool) -> Result<(Vec<u32>, usize)> {
+        let (usable, mut dropped) = (self.usable(), 0);
+        for row in (0..self.rows()).filter(|&row| usable.len() < self.rows() && !self.is_usable(row)) {
+            dropped += usize::from(self.is_missing(row, drop_missing)?);
         }
-        require!(dropped < self.rows(), Data: "every row has a missing value");
-        require!(!usable.is_empty(), Data: "all weights are zero");
         Ok((usable, dropped))
+    }
+
+    /// Refuses a table that has no usable rows, after so many were dropped.
+    pub(crate) fn check_any(&self, (usable, dropped): &(Vec<u32>, usize)) -> Result<()> {
+        require!(*dropped < self.rows(), Data: "every row has a missing value");
+        require!(!usable.is_empty(), Data: "all weights are zero");
+        Ok(())
     }
 }
 

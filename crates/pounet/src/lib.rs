@@ -49,12 +49,9 @@ pub use calculus::{Extremum, InnerProduct, Integral, PowerSeries};
 pub use data::Data;
 pub use error::{Error, Result};
 pub use export::Language;
-pub use fit::{
-    FitOptions, GridRows, Knowledge, Recipe, Survey, Tile, Tiling, Trainer, fit, fit_grid, fit_with_progress,
-};
+pub use fit::{FitOptions, Knowledge, Recipe, Trainer, fit, fit_grid, fit_with_progress, tiles};
 pub use formula::Formula;
-pub use kernels::instruction_set;
-pub use model::{Check, Model, Outside, WorstRow, write_atomically};
+pub use model::{Check, Model, Outside, WorstRow};
 pub use net::Quantity;
 pub use options::Knots;
 pub use partition::{Activation, Gate, Metric, PartitionKind};
@@ -64,3 +61,10 @@ pub use train::{Basis, Control, Progress};
 pub use variational::{
     Boundary, Bounds, Condition, Field, FieldFunction, Problem, SolveOptions, solve, solve_with_progress,
 };
+
+/// What the command and the Python package share with the library, and other programs seldom need.
+pub mod plumbing {
+    pub use crate::fit::prepare::GridRows;
+    pub use crate::kernels::instruction_set;
+    pub use crate::model::write_atomically;
+}

@@ -24,6 +24,8 @@ pub enum StopReason {
     MaxCalls,
     /// The given cells or degree allow no better model.
     FixedSize,
+    /// Some rows lie beyond the given bounds, which the model keeps to.
+    Bounds,
     /// Finer meshes did no better, and what is left is rounding.
     Rounding,
     /// Finer meshes did no better.
@@ -48,6 +50,7 @@ impl fmt::Display for StopReason {
             Self::MaxParams => "the model reached its largest allowed size",
             Self::MaxCalls => "the budget of calls ran out",
             Self::FixedSize => "the given cells or degree allow no better model",
+            Self::Bounds => "some rows lie beyond the given bounds",
             Self::Rounding => "what is left is rounding",
             Self::Stalled => "finer meshes did no better; the solution may not exist, or not be square integrable",
             Self::Epochs => "every epoch has run",

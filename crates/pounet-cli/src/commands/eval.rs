@@ -92,7 +92,7 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
     };
     match &arguments.output {
         Some(output) => {
-            let written = pounet::write_atomically(output, |out| {
+            let written = pounet::plumbing::write_atomically(output, |out| {
                 write(out).map_err(|error| io::Error::other(failure.insert(error).to_string()))
             });
             failure.filter(|error| !error.is::<io::Error>()).map_or_else(|| Ok(written?), Err)?;

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use pounet::{Data, FitOptions, Tiling};
+use pounet::tiles::Tiling;
+use pounet::{Data, FitOptions};
 
 use super::flags::Inputs;
 use super::making::Making;
@@ -70,24 +71,28 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
     let options = arguments.making.flags.options(&Inputs { names: &names(&inputs), find: &find })?;
     eprintln!("inputs: {}\ntargets: {}", listed(names(&inputs)), listed(names(&targets)));
 
-    let describe: Describe<'_> = &|[x, y, w]| {
-        let data = Data::new(x, inputs.len(), y, targets.len())?
-            .with_input_names(names(&inputs))?
-            .with_output_names(names(&targets))?;
-        weights.map_or(Ok(data.clone()), |column| Ok(data.with_weights(w)?.with_weight_name(table.name(column))))
+    let describe: Describe<'_> = &|[x, y, w, gradients, _]| {
+        let data = Data::new(x, inputs.len(), y, targets.len())?;
+        let mut data = data.with_input_names(names(&inputs))?.with_output_names(names(&targets))?;
+        if let Some(column) = weights {
+            data = data.with_weights(w)?.with_weight_name(table.name(column));
+        }
+        if slopes.is_empty() { Ok(data) } else { data.with_gradients(gradients) }
     };
-    let (widths, started) = ([inputs.len(), targets.len(), weights.iter().len()], Instant::now());
-    let tiles = Tiling::allows(&options, inputs.len()).map_err(anyhow::Error::from).and_then(|()| {
-        ensure!(
-            slopes.is_empty() && arguments.validation.is_none(),
-            "patches take no gradients and no validation table"
-        );
-        Ok(())
-    });
-    // One net holds several copies of its rows, and patches only their numbers.
-    let row_bytes = 8 * (widths.iter().sum::<usize>() + slopes.len()) as u64;
-    let row_cost = if tiles.is_ok() && inputs.len() > 1 { 3 * row_bytes } else { 12 * row_bytes + 200 };
-    let (mut rows, mut gradients, mut spill, mut count) = (Columns::default(), Vec::new(), None::<Spill<'_>>, 0);
+    let read_validation = |path: &PathBuf| {
+        let (inputs, targets) = (names(&inputs), names(&targets));
+        let table = Table::open(path, &inputs)?;
+        table.read([&table.find_all(&inputs)?, &table.find_all(&targets)?], options.drop_missing)
+    };
+    let (validation, started) = (arguments.validation.as_ref().map(read_validation).transpose()?, Instant::now());
+    let validation = validation.as_ref().map(|[x, y]| (&x[..], &y[..]));
+    let widths = [inputs.len(), targets.len(), weights.iter().len(), slopes.len(), options.knowledge.robust.into()];
+    let tiles = Tiling::allows(&describe(&widths.map(|width| vec![1.0; width]))?, &options);
+    // One net holds several copies of its rows, as a search for outliers does, and patches only their numbers.
+    let row_bytes = 8 * widths.iter().sum::<usize>() as u64;
+    let is_lean = tiles.is_ok() && inputs.len() > 1 && !options.knowledge.robust;
+    let row_cost = if is_lean { 3 * row_bytes } else { 12 * row_bytes + 200 };
+    let (mut rows, mut spill, mut count) = (Columns::default(), None::<Spill<'_>>, 0);
     if let Some(folder) = &arguments.checkpoint {
         tiles.as_ref().map_err(|cause| anyhow!("--checkpoint fits by patches, and {cause}"))?;
         std::fs::create_dir_all(folder)
@@ -103,8 +108,8 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
                 // The rest is only counted, so that the refusal can say what it would take.
                 return Ok(());
             }
-            rows.iter_mut().zip([x, y, w]).for_each(|(all, batch)| all.extend(batch));
-            gradients.extend(own);
+            let numbers = (first_row..count).filter(|_| options.knowledge.robust).map(|row| row as f64).collect();
+            rows.iter_mut().zip([x, y, w, own, numbers]).for_each(|(all, batch)| all.extend(batch));
             if is_too_long || arguments.checkpoint.is_some() {
                 let spill = match &mut spill {
                     Some(spill) => spill,
@@ -115,7 +120,7 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
                     )?),
                 };
                 spill
-                    .survey(&rows, options.drop_missing)
+                    .survey(&rows, &options)
                     .map_err(|error| table.locate(count - rows[0].len() / inputs.len(), error))?;
                 spill.write(&std::mem::take(&mut rows))?;
             }
@@ -123,7 +128,7 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
         },
     )?;
     let model = if let Some(spill) = spill {
-        spill.fit(&options, arguments.memory, arguments.checkpoint.as_deref(), started)?
+        spill.fit(&options, validation, arguments.memory, arguments.checkpoint.as_deref(), started)?
     } else {
         let needed = OVERHEAD + count as u64 * row_cost;
         if let (Err(cause), true) = (tiles, needed > arguments.memory) {
@@ -132,22 +137,8 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
                 "{table}: its {count} rows need about {size} MB with these options; raise --memory, or change them, since {cause}"
             );
         }
-        let data = describe(&rows)?;
-        let data = if slopes.is_empty() {
-            data
-        } else {
-            data.with_gradients(&gradients).map_err(|error| table.locate(0, error))?
-        };
-        let read_judges = |path: &PathBuf| {
-            let (inputs, targets) = (names(&inputs), names(&targets));
-            let table = Table::open(path, &inputs)?;
-            table.read([&table.find_all(&inputs)?, &table.find_all(&targets)?], options.drop_missing)
-        };
-        let judges = arguments.validation.as_ref().map(read_judges).transpose()?;
-        let data = match &judges {
-            Some([x, y]) => data.with_validation(x, y)?,
-            None => data,
-        };
+        let data = describe(&rows).map_err(|error| table.locate(0, error))?;
+        let data = validation.iter().try_fold(data, |data, (x, y)| data.with_validation(x, y))?;
         let bar = Bar::new();
         pounet::fit_with_progress(&data, &options, |progress| bar.show(progress))
             .map_err(|error| table.locate(0, error))?

@@ -58,7 +58,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let panels = model.panels(&view, data.as_ref())?;
     let columns = pounet::plot::columns(&panels);
     let picture = if is_png { figure::png(&panels, columns)? } else { figure::svg(&panels, columns).into_bytes() };
-    pounet::write_atomically(&output, |file| file.write_all(&picture))?;
+    pounet::plumbing::write_atomically(&output, |file| file.write_all(&picture))?;
     eprintln!("wrote {}", output.display());
     Ok(Outcome::Done)
 }

@@ -8,7 +8,9 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
-use pounet::{Control, Data, FitOptions, Model, Survey, Tile, Tiling};
+use pounet::plumbing::write_atomically;
+use pounet::tiles::{Message, Survey, Tile, Tiling};
+use pounet::{Control, Data, FitOptions, Model};
 
 /// Bytes that the program needs beside a tile's rows, and how many times their size those take.
 pub const OVERHEAD: u64 = 48 << 20;
@@ -16,14 +18,14 @@ const COPIES: u64 = 3;
 /// Tiles that a checkpointed fit has at least.
 const FEWEST_TILES: usize = 16;
 
-/// Inputs, outputs and perhaps weights, each row after row.
-pub type Columns = [Vec<f64>; 3];
+/// Inputs, outputs and perhaps weights, gradients and the rows' numbers, each row after row.
+pub type Columns = [Vec<f64>; 5];
 pub type Describe<'a> = &'a dyn for<'b> Fn(&'b Columns) -> pounet::Result<Data<'b>>;
 
 /// Rows on their way to disk.
 pub struct Spill<'a> {
     describe: Describe<'a>,
-    widths: [usize; 3],
+    widths: [usize; 5],
     survey: Option<Survey>,
     file: BufWriter<File>,
     /// Of every row so far, so that a checkpoint is known to be of this table.
@@ -34,17 +36,17 @@ pub struct Spill<'a> {
 
 impl<'a> Spill<'a> {
     /// Its files have no names, so that a kill leaves nothing behind in `folder`.
-    pub fn new(folder: &Path, widths: [usize; 3], describe: Describe<'a>) -> Result<Self> {
+    pub fn new(folder: &Path, widths: [usize; 5], describe: Describe<'a>) -> Result<Self> {
         let scratch = || tempfile::tempfile_in(folder).with_context(|| format!("cannot write in {}", folder.display()));
         let (file, sorted) = (BufWriter::new(scratch()?), scratch()?);
         Ok(Self { describe, widths, survey: None, file, fingerprint: DefaultHasher::new(), sorted })
     }
 
-    pub fn survey(&mut self, rows: &Columns, drop_missing: bool) -> pounet::Result<()> {
+    pub fn survey(&mut self, rows: &Columns, options: &FitOptions) -> pounet::Result<()> {
         if !rows[0].is_empty() {
-            let survey = Survey::of(&(self.describe)(rows)?, drop_missing)?;
+            let survey = Survey::of(&(self.describe)(rows)?, options)?;
             self.survey = Some(match self.survey.take() {
-                Some(earlier) => earlier.merge(&survey)?,
+                Some(earlier) => earlier.merge(survey)?,
                 None => survey,
             });
         }
@@ -60,22 +62,25 @@ impl<'a> Spill<'a> {
     pub fn fit(
         mut self,
         options: &FitOptions,
+        validation: Option<(&[f64], &[f64])>,
         memory: u64,
         checkpoints: Option<&Path>,
         started: Instant,
     ) -> Result<Model> {
         let (survey, row_bytes) =
             (self.survey.take().context("the table has no rows")?, 8 * self.widths.iter().sum::<usize>());
-        let room = ((memory - OVERHEAD) / COPIES) as usize / row_bytes;
+        // A search for outliers sorts a tile's rows, and evaluates them all.
+        let copies = if options.knowledge.robust { 3 * COPIES } else { COPIES };
+        let room = ((memory - OVERHEAD) / copies) as usize / row_bytes;
         let rows_per_tile =
             if checkpoints.is_some() { room.min(survey.rows().div_ceil(FEWEST_TILES).max(50_000)) } else { room };
         format!(
-            "{:?} {rows_per_tile} {}",
+            "{:?} {validation:?} {rows_per_tile} {}",
             FitOptions { threads: None, time_limit: None, ..options.clone() },
             env!("CARGO_PKG_VERSION")
         )
         .hash(&mut self.fingerprint);
-        let (tiling, key) = (Tiling::new(survey, options, rows_per_tile)?, self.fingerprint.finish());
+        let (tiling, key) = (Tiling::new(survey, options, validation, rows_per_tile)?, self.fingerprint.finish());
         let saved = |tile: usize| checkpoints.map(|folder| folder.join(format!("{key:016x}-{tile}.tile")));
         let mut tiles: Vec<Option<Tile>> =
             (0..tiling.tiles()).map(|tile| Tile::from_bytes(&fs::read(saved(tile)?).ok()?).ok()).collect();
@@ -113,11 +118,12 @@ impl<'a> Spill<'a> {
                 read_rows((&mut self.sorted).take(length), self.widths, &mut rows)?;
             }
             let is_late = || options.time_limit.is_some_and(|limit| started.elapsed() > limit);
-            let fitted = tiling.fit_tile(index, &(self.describe)(&rows)?, |_| {
+            let mut fitted = tiling.fit_tile(index, &(self.describe)(&rows)?, |_| {
                 if is_late() { Control::Stop } else { Control::Continue }
             })?;
+            fitted.outliers.iter_mut().for_each(|row| *row = rows[4][*row] as usize);
             if let Some(path) = saved(index).filter(|_| !is_late()) {
-                pounet::write_atomically(&path, |file| file.write_all(&fitted.to_bytes()))?;
+                write_atomically(&path, |file| file.write_all(&fitted.to_bytes()))?;
             }
             *tile = Some(fitted);
         }
@@ -130,7 +136,7 @@ fn disk(cause: std::io::Error) -> anyhow::Error {
     anyhow::anyhow!("cannot write the rows to disk: {cause}")
 }
 
-fn to_bytes(rows: &Columns, widths: [usize; 3], chosen: impl IntoIterator<Item = usize>) -> Vec<u8> {
+fn to_bytes(rows: &Columns, widths: [usize; 5], chosen: impl IntoIterator<Item = usize>) -> Vec<u8> {
     let mut bytes = Vec::new();
     for row in chosen {
         rows.iter()
@@ -141,7 +147,7 @@ fn to_bytes(rows: &Columns, widths: [usize; 3], chosen: impl IntoIterator<Item =
     bytes
 }
 
-fn read_rows(mut file: impl Read, widths: [usize; 3], rows: &mut Columns) -> Result<()> {
+fn read_rows(mut file: impl Read, widths: [usize; 5], rows: &mut Columns) -> Result<()> {
     let (mut bytes, row_bytes) = (Vec::new(), 8 * widths.iter().sum::<usize>());
     while (&mut file).take(4096 * row_bytes as u64).read_to_end(&mut bytes)? > 0 {
         for row in bytes.chunks_exact(row_bytes) {

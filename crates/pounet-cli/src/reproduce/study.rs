@@ -65,7 +65,7 @@ impl Study {
     }
 
     fn write(&self, name: &str, content: &[u8]) -> Result<()> {
-        Ok(pounet::write_atomically(&self.folder.join(name), |file| file.write_all(content))?)
+        Ok(pounet::plumbing::write_atomically(&self.folder.join(name), |file| file.write_all(content))?)
     }
 }
 

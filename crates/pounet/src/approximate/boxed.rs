@@ -1,13 +1,18 @@
 //! Approximates a function of several inputs by an RBF net. Growth and sampling take turns, and new
 //! samples go where the last two nets disagree, and around the rows that are predicted worst.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
 use super::patched;
 use super::pool::Pool;
 use super::run::{Draft, Run};
 use crate::error::Result;
-use crate::fit::{Errors, Fitted, Memory, Move, Origin, Plan, Scaling, Search, Standing};
+use crate::fit::Outcome;
+use crate::fit::assess::{Assessment, Diagnosis, Errors, Standing};
+use crate::fit::methods::rbf::{Memory, Move, Search};
+use crate::fit::prepare::{Plan, Scaling, Target};
 use crate::kernels::BLOCK;
 use crate::net::{Body, Evaluator, Net};
 use crate::partition::Rbf;
@@ -40,22 +45,22 @@ struct Turn {
     worst: Vec<(Vec<f64>, f64, f64)>,
 }
 
-pub(super) fn approximate(run: &mut Run<'_>) -> Result<(Fitted, Origin)> {
+pub(super) fn approximate(run: &mut Run<'_>) -> Result<Outcome> {
     let (mut pool, watch) = (Pool::new(run.domain, run.options.seed), run.watch);
     pool.grow((SCAN * run.domain.len()).min(run.caller.budget / 2), None);
     let (mut memory, mut previous, mut aim) = (None, Vec::new(), 0.8);
     let (mut least, mut idle, mut tried_patches) = (f64::MAX, 0, false);
     loop {
         let points = pool.sampled();
-        let (draft, turn) = run.draft(&points, Scaling::Domain, |rows, plan| {
-            let (net, errors, turn) = take_turn(rows, plan, aim, memory.take(), watch);
+        let (draft, turn) = run.draft(&points, Scaling::Domain, |rows, prepared| {
+            let (net, errors, turn) = take_turn(rows, &prepared.plan, aim, memory.take(), watch);
             (Body::Rbf(Evaluator::new(net)), errors, turn)
         })?;
         let error = draft
             .errors
             .iter()
-            .zip(&draft.plan.tolerance)
-            .map(|(errors, tolerance)| draft.plan.measure(errors) / tolerance)
+            .zip(&draft.plan.goal.tolerance)
+            .map(|(errors, tolerance)| errors.measure(draft.plan.goal.norm) / tolerance)
             .fold(0.0, f64::max);
         (least, idle) = if error < 0.7 * least { (error, 0) } else { (least, idle + 1) };
         let need = need(&pool, &draft, &turn, &mut previous);
@@ -71,20 +76,21 @@ pub(super) fn approximate(run: &mut Run<'_>) -> Result<(Fitted, Origin)> {
             && patched::is_affordable(run)
             && !std::mem::replace(&mut tried_patches, true)
         {
-            let (fitted, origin) = patched::approximate(run)?;
-            if fitted.verdict.standing > Standing::Short || !is_slow && fitted.verdict.share < error {
-                return Ok((fitted, origin));
+            let outcome = patched::approximate(run)?;
+            let share = outcome.estimates.iter().map(|estimate| estimate.share).fold(0.0, f64::max);
+            if share <= 1.0 || !is_slow && share < error {
+                return Ok(outcome);
             }
         }
         if turn.reached_goal || reason.is_some() {
             let fresh = pool
                 .grow(((CHECK * count) as usize).min(run.caller.allowance()).max(run.caller.reserve()), Some(&need));
-            let verdict = run.check(&draft, if fresh.weights.is_empty() { &points } else { &fresh })?;
+            let assessment = run.check(&draft, if fresh.weights.is_empty() { &points } else { &fresh })?;
             let reason = reason.or((run.caller.allowance() == 0).then_some(StopReason::MaxCalls));
-            if verdict.standing == Standing::Safe || reason.is_some() {
-                return Ok(draft.finish(verdict, reason.unwrap_or(StopReason::Tolerance)));
+            if assessment.standing() == Standing::Safe || reason.is_some() {
+                return Ok(draft.finish(assessment, reason.unwrap_or(StopReason::Tolerance)));
             }
-            (aim, least) = (0.8 * aim, least.max(verdict.share));
+            (aim, least) = (0.8 * aim, least.max(assessment.share()));
         } else {
             pool.grow(((GROWTH * count) as usize).max(1).min(run.caller.allowance()), Some(&need));
         }
@@ -94,19 +100,19 @@ pub(super) fn approximate(run: &mut Run<'_>) -> Result<(Fitted, Origin)> {
 
 /// Grows the net for as long as these rows can support that.
 fn take_turn(
-    rows: Rows,
+    rows: Arc<Rows>,
     plan: &Plan,
     aim: f64,
     memory: Option<Memory>,
     watch: &Watch<'_>,
 ) -> (Net<Rbf>, Vec<Errors>, Turn) {
     let (count, go_on) = (rows.len() as f64, || watch.check());
-    let mut search = finished(Search::resume(plan, rows, aim * plan.aim(), memory, &|| Ok(())));
+    let mut search = finished(Search::new(plan, rows, aim * plan.goal.aim(), memory, &|| Ok(())));
     let mut grow = || -> Watched<()> {
-        if !search.finished() {
-            search.follow(Move::Polish, &go_on)?;
+        if !search.has_ended() {
+            search.follow(Move::Retrain, &go_on)?;
         }
-        while !search.finished() && !search.has_had_setback() && ROWS_PER_UNKNOWN * search.unknowns() as f64 <= count {
+        while !search.has_ended() && !search.has_had_setback() && ROWS_PER_UNKNOWN * search.unknowns() as f64 <= count {
             search.round(&go_on)?;
         }
         Ok(())
@@ -124,10 +130,13 @@ fn take_turn(
         )
     };
     let worst = order.iter().take(WORST_ROWS).map(describe).collect();
+    let estimates = Assessment::new(&plan.goal, Some(&best.errors), None).0;
+    let residuals = rows.residuals(&Evaluator::new(best.net.clone()));
+    let is_noise = Diagnosis::of_each(rows, &residuals, &estimates, &plan.goal.scatter).iter().any(|own| own.is_noise);
     let turn = Turn {
         memory: search.memory(),
-        reached_goal: search.reached_goal(),
-        obstacle: search.obstacle(),
+        reached_goal: search.has_reached_target(),
+        obstacle: search.limit().unwrap_or(if is_noise { StopReason::NoiseFloor } else { StopReason::TooFewRows }),
         halted,
         worst,
     };
@@ -138,11 +147,11 @@ fn take_turn(
 /// values on the pool, and is replaced by this one's.
 fn need(pool: &Pool<'_>, draft: &Draft, turn: &Turn, previous: &mut Vec<Vec<f64>>) -> Vec<f32> {
     let (points, inputs) = (&pool.points, pool.points.inputs());
-    let mut values = points.values(&draft.body, draft.origin.outputs.len());
+    let mut values = points.values(&draft.body, draft.coordinates.outputs.len());
     let mut change = vec![0.0; points.len()];
-    for (index, (values, output)) in values.iter_mut().zip(&draft.origin.outputs).enumerate() {
+    for (index, (values, Target { output, .. })) in values.iter_mut().zip(&draft.coordinates.outputs).enumerate() {
         values.iter_mut().for_each(|value| *value = output.offset + output.scale * *value);
-        let unit = output.scale * draft.plan.tolerance[index];
+        let unit = output.scale * draft.plan.goal.tolerance[index];
         change
             .iter_mut()
             .zip(values.iter().zip(previous.get(index).into_iter().flatten()))

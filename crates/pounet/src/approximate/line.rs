@@ -6,7 +6,10 @@ use rand::{RngExt, SeedableRng};
 
 use super::run::{Draft, Points, Run};
 use crate::error::Result;
-use crate::fit::{Attempt, Fitted, Goal, Origin, Plan, Scaling, Standing};
+use crate::fit::Outcome;
+use crate::fit::assess::Standing;
+use crate::fit::methods::pieces::Segmentation;
+use crate::fit::prepare::{Prepared, Scaling};
 use crate::net::Body;
 use crate::report::{Norm, StopReason};
 use crate::train::{Rows, Watch, finished};
@@ -41,7 +44,7 @@ struct Needs {
     halted: Option<StopReason>,
 }
 
-pub(super) fn approximate(run: &mut Run<'_>) -> Result<(Fitted, Origin)> {
+pub(super) fn approximate(run: &mut Run<'_>) -> Result<Outcome> {
     let (low, high) = run.domain[0];
     let scan = SCAN.min(run.caller.budget / 2);
     let mut x: Vec<f64> = (0..scan).map(|index| low + (high - low) * (index as f64 + 0.5) / scan as f64).collect();
@@ -72,16 +75,16 @@ pub(super) fn approximate(run: &mut Run<'_>) -> Result<(Fitted, Origin)> {
             continue;
         }
         let points = state.fresh_points(run, &draft);
-        let verdict = run.check(&draft, &points)?;
+        let assessment = run.check(&draft, &points)?;
         // A check that is far worse than the estimate has found something new.
-        let surprised = verdict.errors.iter().zip(&draft.errors).any(|(&(rms, _), own)| rms > 1.5 * own.rms());
+        let surprised = assessment.0.iter().zip(&draft.errors).any(|(checked, own)| checked.rms > 1.5 * own.rms());
         let reason = obstacle.or((run.caller.allowance() == 0).then_some(StopReason::MaxCalls));
         let reason = reason.or((state.x.len() >= state.most_samples).then_some(StopReason::NoiseFloor));
-        if verdict.standing == Standing::Safe
+        if assessment.standing() == Standing::Safe
             || reason.is_some()
             || !(surprised || needs.met && state.noise.is_none() && state.thrift > 1e-4)
         {
-            return Ok(draft.finish(verdict, reason.unwrap_or(StopReason::NoiseFloor)));
+            return Ok(draft.finish(assessment, reason.unwrap_or(StopReason::NoiseFloor)));
         }
         state.thrift *= if surprised { 1.0 } else { 0.25 };
         state.add(points.x);
@@ -101,24 +104,27 @@ impl Refinement {
             points.weights.fill(1.0);
         }
         let watch = run.watch;
-        run.draft(&points, Scaling::Exact, |rows, plan| {
-            let (attempt, needs) = self.attempt(&rows, plan, watch);
+        run.draft(&points, Scaling::Exact, |rows, prepared| {
+            let (attempt, needs) = self.attempt(&rows, prepared, watch);
             (Body::Spline(attempt.evaluator), attempt.errors, needs)
         })
     }
 
-    fn attempt(&mut self, rows: &Rows, plan: &Plan, watch: &Watch<'_>) -> (Attempt, Needs) {
-        let mut goal = Goal::new(plan, plan.aim(), rows.len()).errors;
+    fn attempt(&mut self, rows: &Rows, prepared: &Prepared<'_>, watch: &Watch<'_>) -> (Segmentation, Needs) {
+        let plan = &prepared.plan;
+        let mut goal = plan.goal.targets(plan.goal.aim());
         if let Some(noise) = &self.noise {
             goal.iter_mut()
                 .zip(noise)
-                .zip(&plan.scales)
-                .for_each(|((goal, noise), scale)| *goal = goal.max(3.0 * noise / scale));
+                .zip(&prepared.source.coordinates.outputs)
+                .for_each(|((goal, noise), target)| *goal = goal.max(3.0 * noise / target.output.scale));
         }
         let pieces = self.starts.len() as f64 + 2.0;
-        let mut price = self.thrift * if plan.norm == Norm::Max { 0.1 } else { rows.len() as f64 / (16.0 * pieces) };
+        let mut price =
+            self.thrift * if plan.goal.norm == Norm::Max { 0.1 } else { rows.len() as f64 / (16.0 * pieces) };
         // One fit always finishes, so that there is a model to return.
-        let fit = |price: f64, starts: &[f64]| finished(Attempt::new(plan, rows, &goal, price, starts, &|| Ok(())));
+        let fit =
+            |price: f64, starts: &[f64]| finished(Segmentation::new(plan, rows, &goal, price, starts, &|| Ok(())));
         let (mut attempt, mut capped) = (fit(price, &self.starts), false);
         while attempt.n_params > plan.max_params && price < 1e100 {
             (price, capped) = (4.0 * price, true);
@@ -129,13 +135,13 @@ impl Refinement {
         let weights: Vec<f64> = rows.weights().collect();
         let need = |row: usize| {
             let squares = attempt.misses.iter().zip(&goal).map(|(misses, goal)| (misses[row] / goal).powi(2));
-            if plan.norm == Norm::Max {
+            if plan.goal.norm == Norm::Max {
                 squares.fold(0.0, f64::max)
             } else {
                 squares.sum::<f64>() * weights[row] / rows.len() as f64
             }
         };
-        let met = attempt.errors.iter().zip(&goal).all(|(errors, goal)| plan.measure(errors) <= *goal);
+        let met = attempt.errors.iter().zip(&goal).all(|(errors, goal)| errors.measure(plan.goal.norm) <= *goal);
         let needs = Needs { rows: (0..rows.len()).map(need).collect(), met, capped, halted: watch.check().err() };
         (attempt, needs)
     }
@@ -193,7 +199,8 @@ impl Refinement {
             .map(|part| [part, part + 1].map(|part| low + (high - low) * part as f64 / parts as f64).into())
             .collect();
         if let Body::Spline(spline) = &draft.body {
-            let breaks: Vec<f64> = spline.axes[0].breaks.iter().map(|&u| draft.origin.inputs[0].unscaled(u)).collect();
+            let breaks: Vec<f64> =
+                spline.axes[0].breaks.iter().map(|&u| draft.coordinates.inputs[0].unscaled(u)).collect();
             let gaps_around = |&at: &f64| {
                 let next = self.x.partition_point(|&x| x < at);
                 self.x[next.saturating_sub(2)..self.x.len().min(next + 2)]

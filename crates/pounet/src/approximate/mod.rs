@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use crate::data::checked_names;
 use crate::error::{Result, require};
-use crate::fit::{FitOptions, Origin};
+use crate::fit::FitOptions;
 use crate::formula::Formula;
 use crate::limits::{MAX_APPROXIMATE_INPUTS, MAX_VALUE};
 use crate::model::{Model, Outside};
@@ -148,9 +148,10 @@ pub fn approximate_batches(
         let caller = Caller { function, samples, names: &names, calls: 0, budget: options.max_calls };
         let mut run =
             Run { caller, domain, options: &fit_options, output_names: options.output_names.as_deref(), watch };
-        let (fitted, origin) =
-            if domain.len() == 1 { line::approximate(&mut run) } else { boxed::approximate(&mut run) }?;
-        fitted.into_model(Origin { calls: Some(run.caller.calls), ..origin }, &fit_options, started)
+        let outcome = if domain.len() == 1 { line::approximate(&mut run) } else { boxed::approximate(&mut run) }?;
+        let mut model = outcome.into_model(&fit_options, started)?;
+        model.report.calls = Some(run.caller.calls);
+        Ok(model)
     };
     threads::install(options.threads, || watched(started, options.time_limit, progress, explore))?
 }

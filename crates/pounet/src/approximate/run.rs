@@ -1,12 +1,17 @@
 //! What approximating in one input and in several have in common.
 
+use std::sync::Arc;
+
 use super::samples::Caller;
 use crate::data::Data;
 use crate::error::Result;
-use crate::fit::{Errors, FitOptions, Fitted, Listener, Origin, Plan, Scaling, Table, Verdict};
+use crate::fit::assess::{Assessment, Errors, errors_on};
+use crate::fit::methods::publish;
+use crate::fit::prepare::{Coordinates, Plan, Prepared, Scaling, Source, Table, View};
+use crate::fit::{FitOptions, Outcome};
 use crate::net::Body;
 use crate::report::{StopReason, Validation};
-use crate::train::{Row, Rows, Watch};
+use crate::train::{Rows, Watch};
 
 pub(super) struct Run<'a> {
     pub caller: Caller<'a>,
@@ -29,7 +34,8 @@ pub(super) struct Draft {
     /// Its own estimate, for each output.
     pub errors: Vec<Errors>,
     pub plan: Plan,
-    pub origin: Origin,
+    pub coordinates: Coordinates,
+    pub rows: usize,
 }
 
 impl Run<'_> {
@@ -38,20 +44,37 @@ impl Run<'_> {
         &mut self,
         points: &Points,
         scaling: Scaling,
-        fit: impl FnOnce(Rows, &Plan) -> (Body, Vec<Errors>, T),
+        fit: impl FnOnce(Arc<Rows>, &Prepared<'_>) -> (Body, Vec<Errors>, T),
     ) -> Result<(Draft, T)> {
         let watch = self.watch;
+        self.with_prepared(points, scaling, |prepared| {
+            let (body, errors, rest) = fit(Arc::clone(&prepared.folds().training[0]), prepared);
+            let ((n_params, cells, _), Prepared { plan, source, table, .. }) = (body.size(), prepared);
+            publish(watch, prepared, errors.iter().map(|errors| errors.measure(plan.goal.norm)), (n_params, cells));
+            (
+                Draft {
+                    body,
+                    errors,
+                    plan: plan.clone(),
+                    coordinates: source.coordinates.clone(),
+                    rows: table.summary.rows,
+                },
+                rest,
+            )
+        })
+    }
+
+    /// As [`Self::with_data`], with the table in a net's coordinates.
+    pub fn with_prepared<T>(
+        &mut self,
+        points: &Points,
+        scaling: Scaling,
+        visit: impl FnOnce(&Prepared<'_>) -> T,
+    ) -> Result<T> {
         self.with_data(points, |data, options| {
-            let table = Table::new(data, options, scaling)?;
-            let plan = Plan::new(&table, options)?;
-            let (body, errors, rest) = fit(table.merged(|_| true), &plan);
-            let (n_params, cells, _) = body.size();
-            Listener::new(watch, &plan, &table.outputs, options).publish_errors(
-                errors.iter().map(|errors| plan.measure(errors)),
-                n_params,
-                cells,
-            );
-            Ok((Draft { body, errors, plan, origin: table.origin() }, rest))
+            let (outputs, validation) = ((0..data.outputs()).collect(), Validation::FreshPoints);
+            let table = Arc::new(Table::new(data, options, usize::MAX)?);
+            Ok(visit(&*Prepared::new(&table, View { outputs, log: Vec::new(), scaling, validation })?))
         })
     }
 
@@ -74,28 +97,21 @@ impl Run<'_> {
     }
 
     /// Judges a draft on points that it has not seen.
-    pub fn check(&mut self, draft: &Draft, points: &Points) -> Result<Verdict> {
-        let (y, Origin { inputs, outputs, .. }) = (self.caller.values(&points.x)?, &draft.origin);
-        let mean_weight = points.weights.iter().sum::<f64>() / points.weights.len() as f64;
-        let rows =
-            Rows::build(inputs.len(), outputs.len(), points.weights.len(), |index, Row { u, y: scaled, weight }| {
-                u.iter_mut()
-                    .zip(inputs)
-                    .zip(&points.x[index * inputs.len()..])
-                    .for_each(|((u, input), &x)| *u = input.scaled(x));
-                scaled
-                    .iter_mut()
-                    .zip(outputs)
-                    .zip(&y[index * outputs.len()..])
-                    .for_each(|((scaled, output), y)| *scaled = (y - output.offset) / output.scale);
-                *weight = points.weights[index] / mean_weight;
-            });
-        Ok(Verdict::new(&draft.plan, std::iter::once((&rows, &draft.body)), &draft.errors, draft.body.size().0))
+    pub fn check(&mut self, draft: &Draft, points: &Points) -> Result<Assessment> {
+        self.with_data(points, |data, _| {
+            let weight_unit = points.weights.iter().sum::<f64>() / points.weights.len() as f64;
+            let source = Source { data, coordinates: draft.coordinates.clone(), weight_unit };
+            let fresh = errors_on(&source.rows(&Vec::from_iter(0..data.rows() as u32)), &draft.body);
+            Ok(Assessment::new(&draft.plan.goal, Some(&draft.errors), Some(&fresh)))
+        })
     }
 }
 
 impl Draft {
-    pub fn finish(self, verdict: Verdict, reason: StopReason) -> (Fitted, Origin) {
-        (Fitted { body: self.body, verdict, reason, validation: Validation::FreshPoints, history: None }, self.origin)
+    pub fn finish(self, assessment: Assessment, reason: StopReason) -> Outcome {
+        let Self { body, coordinates: Coordinates { inputs, outputs, .. }, rows, .. } = self;
+        let outputs = outputs.into_iter().map(|target| target.output).collect();
+        let (estimates, validation) = (assessment.0, Validation::FreshPoints);
+        Outcome { inputs, outputs, output_axis: false, body, estimates, reason, validation, rows }
     }
 }

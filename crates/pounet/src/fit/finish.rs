@@ -1,78 +1,140 @@
-//! The last solve, on every row.
+//! Turns the chosen candidates into a model, with its report and its uncertainty.
 
-use std::sync::atomic::AtomicU64;
+use std::time::Instant;
 
-use super::contest::Candidate;
-use super::errors::Errors;
-use super::verdict::Standing;
-use crate::net::{Evaluator, Net};
-use crate::partition::Rbf;
-use crate::train::{GoOn, Problem, Rows, Watched, solve};
+use super::assess::{Estimate, Standing, uncertainty};
+use super::candidate::Candidate;
+use super::options::FitOptions;
+use super::prepare::{Coordinates, Source, Target};
+use crate::error::{Result, require};
+use crate::model::{Input, Model, Output, Outside};
+use crate::net::{Body, Map};
+use crate::report::{History, OutputReport, Report, StopReason, Validation};
 
-const REWEIGHTINGS: usize = 6;
+/// Groups of rows that the uncertainty is worked out on.
+const SAMPLE: usize = 8192;
 
-/// Solves for the candidate's coefficients on all rows. Its partition stays the one that was validated.
-pub(super) fn use_every_row(candidate: &mut Candidate, rows: &Rows, go_on: GoOn<'_>) -> Watched<()> {
-    let (ridge, work) = (candidate.ridge.clone(), &AtomicU64::new(0));
-    let problem = Problem { rows, ridge, ceiling: candidate.ceiling, enough: Vec::new(), precise: false, work, go_on };
-    let refitted = solve(&problem, candidate.net.clone())?.net;
-    for (output, (before, after)) in
-        errors_on(rows, &candidate.net).into_iter().zip(errors_on(rows, &refitted)).enumerate()
+/// The candidate that gives some of a model's outputs.
+pub(super) struct Part<'a> {
+    pub candidate: Candidate<'a>,
+    /// Where those stand among the candidate's own.
+    pub places: Vec<usize>,
+    pub history: Option<History>,
+}
+
+impl<'a> Part<'a> {
+    pub fn whole(candidate: Candidate<'a>) -> Self {
+        Self { places: (0..candidate.diagnoses().len()).collect(), candidate, history: None }
+    }
+}
+
+/// A model but for its uncertainty. Errors are over the outputs' scales.
+pub(crate) struct Outcome {
+    pub inputs: Vec<Input>,
+    pub outputs: Vec<Output>,
+    pub output_axis: bool,
+    pub body: Body,
+    pub estimates: Vec<Estimate>,
+    /// Why it could do no better, in case it did not converge.
+    pub reason: StopReason,
+    pub validation: Validation,
+    pub rows: usize,
+}
+
+/// `halt` is what cut the fit short, if anything did.
+pub(super) fn finish(mut parts: Vec<Part<'_>>, halt: Option<StopReason>, started: Instant) -> Result<Model> {
+    parts.sort_by_key(|part| part.candidate.prepared().view.outputs[part.places[0]]);
+    // A log needs the inputs that were made for it, and any other net can take those.
+    let logs = |part: &&Part<'_>| {
+        part.candidate.prepared().source.coordinates.axes.iter().filter(|axis| axis.map == Map::Log).count()
+    };
+    let prepared = parts.iter().max_by_key(logs).unwrap_or(&parts[0]).candidate.prepared();
+    let (table, inputs) = (&prepared.table, &prepared.source.coordinates.inputs);
+    let (mut columns, mut bodies) = (Vec::new(), Vec::new());
+    for Part { candidate, places, .. } in &parts {
+        let (coordinates, diagnoses) = (&candidate.prepared().source.coordinates, candidate.diagnoses());
+        let body =
+            if places.len() == diagnoses.len() { candidate.body().clone() } else { candidate.body().select(places) };
+        let (targets, estimates) = (&coordinates.outputs, &candidate.assessment().0);
+        let outputs = places.iter().map(|&place| targets[place].column).collect();
+        bodies.push((outputs, coordinates.wrap(body, places, inputs)));
+        columns.extend(places.iter().map(|&place| (&targets[place], estimates[place], diagnoses[place])));
+    }
+    columns.sort_by_key(|(target, ..)| target.column);
+    let (_, estimate, mut diagnosis) =
+        *columns.iter().max_by(|a, b| a.1.share.total_cmp(&b.1.share)).unwrap_or(&columns[0]);
+    diagnosis.limit = halt.or(diagnosis.limit);
+    // The errors of a log are relative to each value.
+    let in_units = |(target, own, _): &(&Target, Estimate, _)| match target.unit() {
+        unit if target.output.relative => {
+            Estimate { rms: unit * own.rms, max: (unit * own.max).min(100.0).exp_m1(), ..*own }
+        }
+        _ => *own,
+    };
+    let is_by_patches =
+        parts.iter().all(|part| part.candidate.body().patches() > 0) && prepared.view.validation == Validation::Holdout;
+    let outcome = Outcome {
+        inputs: inputs.clone(),
+        outputs: columns.iter().map(|(target, ..)| target.output.clone()).collect(),
+        output_axis: table.data.output_axis,
+        body: Body::stack(bodies),
+        estimates: columns.iter().map(in_units).collect(),
+        reason: diagnosis.stop_reason(estimate.standing),
+        // Patches leave out each row in turn.
+        validation: if is_by_patches { Validation::CrossValidation } else { prepared.view.validation },
+        rows: table.summary.rows,
+    };
+    let mut model = outcome.into_model(table.options, started)?;
+    for ((report, (target, _, diagnosis)), output) in model.report.outputs.iter_mut().zip(&columns).zip(&model.outputs)
     {
-        if after.rms() <= before.rms() {
-            candidate.net.set_coefficients(output, refitted.coefficients(output));
-        }
-        if candidate.verdict.standing == Standing::Short && candidate.net.cells() > 1 && is_in_few_rows(&after, rows) {
-            calm(candidate, &problem, output)?;
-        }
+        report.noise = diagnosis.noise * target.unit() * output.scale;
     }
-    Ok(())
+    (model.report.dropped_rows, model.report.history) = (table.summary.dropped, parts[0].history.clone());
+    let source =
+        Source { coordinates: Coordinates::of_model(&model.inputs, &model.outputs), ..prepared.source.clone() };
+    let step = prepared.len().div_ceil(SAMPLE);
+    model.uncertainty = uncertainty(&model, &source.rows(&prepared.chosen(&|group| group % step == 0).concat()));
+    // Along a face of the box, a tangent may fall where the model rises.
+    let is_held = table.options.knowledge.is_monotone() && inputs.len() > 1 && table.options.outside == Outside::Linear;
+    Ok(if is_held { model.with_outside(Outside::Clamp) } else { model })
 }
 
-/// A few rows, such as those at a jump, hold nearly all of one output's error, and least squares
-/// makes the polynomials ring for their sake. Cauchy weights free them, if that costs little.
-fn calm(candidate: &mut Candidate, problem: &Problem<'_>, output: usize) -> Watched<()> {
-    let (rows, mut net) = (problem.rows, candidate.net.clone());
-    let before = errors_on(rows, &net)[output];
-    for _ in 0..REWEIGHTINGS {
-        let residuals = rows.residuals(&Evaluator::new(net.clone())).swap_remove(output);
-        let mut sizes: Vec<f64> = residuals.iter().map(|residual| residual.abs()).collect();
-        let usual = sizes.select_nth_unstable_by(rows.len() * 9 / 10, f64::total_cmp).1.max(1e-15);
-        let picks: Vec<_> =
-            residuals.iter().map(|residual| 1.0 / (1.0 + (residual / (3.0 * usual)).powi(2))).enumerate().collect();
-        let ridge = vec![problem.ridge[output] * (usual / before.rms()).powi(2).min(1.0); net.outputs()];
-        net = solve(&Problem { rows: &rows.select(&picks), ridge, ..problem.clone() }, net)?.net;
+impl Outcome {
+    pub fn into_model(self, options: &FitOptions, started: Instant) -> Result<Model> {
+        let report =
+            |(output, own): (&Output, &Estimate)| output.report(own.rms, own.max, options.relative_tol().is_some());
+        let outputs: Vec<_> = self.outputs.iter().zip(&self.estimates).map(report).collect();
+        let is_finite = outputs.iter().all(|output| output.abs_max_error.is_finite() && output.abs_error.is_finite());
+        require!(is_finite && self.body.is_finite(), Data: "no finite model fits these rows; rescale the outputs or the weights");
+        let ((error, max_error), (n_params, cells, degree)) = (OutputReport::worst(&outputs), self.body.size());
+        let converged = self.estimates.iter().all(|estimate| estimate.standing > Standing::Short);
+        let report = Report {
+            converged,
+            stop_reason: if converged && self.reason != StopReason::Diverged {
+                StopReason::Tolerance
+            } else {
+                self.reason
+            },
+            error,
+            max_error,
+            tol: options.relative_tol(),
+            atol: (0..outputs.len()).map(|output| options.absolute_tol(output)).collect(),
+            outputs,
+            norm: options.norm,
+            validation: self.validation,
+            rows: self.rows,
+            dropped_rows: 0,
+            calls: None,
+            n_params,
+            cells,
+            degree,
+            breaks: Vec::new(),
+            log_inputs: Vec::new(),
+            outliers: Vec::new(),
+            history: None,
+            solution: None,
+            seconds: started.elapsed().as_secs_f64(),
+        };
+        Ok(Model::new(self.inputs, self.outputs, self.output_axis, options.outside, self.body, report))
     }
-    let after = errors_on(rows, &net)[output];
-    if after.rms() < 1.1 * before.rms() {
-        candidate.net.set_coefficients(output, net.coefficients(output));
-        let (rms, max) = &mut candidate.verdict.errors[output];
-        (*rms, *max) = (*rms * (after.rms() / before.rms()).max(1.0), max.max(after.max));
-    }
-    Ok(())
-}
-
-/// Whether a handful of rows hold nearly all of some output's error.
-pub(super) fn fails_in_few_rows(candidate: &Candidate, rows: &Rows) -> bool {
-    errors_on(rows, &candidate.net).iter().any(|errors| is_in_few_rows(errors, rows))
-}
-
-fn is_in_few_rows(errors: &Errors, rows: &Rows) -> bool {
-    errors.effective_rows() < 0.01 * rows.len() as f64
-}
-
-/// Takes the rival's net if it is closer to the rows. That choice has seen every row, so the larger of
-/// the two nets' errors stands.
-pub(super) fn keep_closer(best: &mut Candidate, rival: Candidate, rows: &Rows) {
-    let distance = |net| errors_on(rows, net).iter().map(|errors| errors.rms().ln()).sum::<f64>();
-    if distance(&rival.net) < distance(&best.net) {
-        best.net = rival.net;
-        for (errors, (rms, max)) in best.verdict.errors.iter_mut().zip(rival.verdict.errors) {
-            *errors = (errors.0.max(rms), errors.1.max(max));
-        }
-    }
-}
-
-fn errors_on(rows: &Rows, net: &Net<Rbf>) -> Vec<Errors> {
-    super::errors::errors_on(rows, &Evaluator::new(net.clone()))
 }

@@ -1,42 +1,28 @@
-//! Fits a table to a tolerance.
+//! Fits a table to a tolerance. Each module imports only from those above it here.
+//!
+//! | module | job |
+//! |---|---|
+//! | `options` | What the caller asks. |
+//! | `assess` | Folds, errors, the score and the diagnosis. |
+//! | `prepare` | Rows in the net's coordinates. |
+//! | `candidate` | A net with its assessment. |
+//! | `methods` | The ways to make a candidate. |
+//! | `policy` | Which of them run. |
+//! | `run`, `finish`, `outputs`, `outliers`, `tiles` | The steps of a fit. |
 
-mod anchors;
-mod bump;
-mod committee;
-mod contest;
-mod corners;
-mod cover;
-mod enrich;
-mod errors;
-mod estimate;
+pub(crate) mod assess;
+mod candidate;
 mod finish;
-mod folds;
-mod goal;
-mod grid;
-mod knowledge;
-mod levels;
-mod moves;
+pub(crate) mod methods;
 mod options;
-mod patches;
-mod penalised;
-mod pieces;
-mod plan;
-mod polish;
-mod rbf;
-mod recipe;
-mod robust;
-mod routes;
-mod sample;
-mod search;
-mod splines;
-mod split;
-mod stage;
-mod survey;
-mod table;
-mod trainer;
-mod verdict;
-mod warp;
+mod outliers;
+mod outputs;
+mod policy;
+pub(crate) mod prepare;
+mod run;
+pub mod tiles;
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use crate::data::Data;
@@ -44,20 +30,28 @@ use crate::error::Result;
 use crate::model::Model;
 use crate::threads;
 use crate::train::{Control, Progress, Watch, watched};
+use prepare::{GridRows, Table};
 
-pub use grid::{GridRows, fit_grid};
-pub use knowledge::Knowledge;
-pub use options::FitOptions;
-pub use patches::{Survey, Tile, Tiling};
-pub use recipe::{Recipe, Trainer};
-pub(crate) use search::{Memory, Search};
-pub(crate) use table::{Origin, Scaling, Table};
-pub(crate) use verdict::{Fitted, Listener, Standing, Verdict};
-pub(crate) use {errors::Errors, goal::Goal, moves::Move, pieces::Attempt, plan::Plan};
+pub(crate) use finish::Outcome;
+pub use options::{FitOptions, Knowledge, Recipe, Trainer};
 
 /// Fits a model to a table, growing it until it meets the tolerance or can do no better.
 ///
 /// Missing the tolerance is not an error: see [`Report::converged`](crate::Report::converged).
+///
+/// ```
+/// use pounet::{Data, Error, FitOptions};
+///
+/// let x: Vec<f64> = (1..=200).map(f64::from).collect();
+/// let y: Vec<f64> = x.iter().map(|x| (-0.1 * x).exp()).collect();
+/// let (data, mut options) = (Data::new(&x, 1, &y, 1)?, FitOptions::default());
+/// options.knowledge.rtol = Some(1e-8);
+/// assert!((pounet::fit(&data, &options)?.eval(&[150.5])?[0] / (-15.05f64).exp() - 1.0).abs() < 1e-8);
+///
+/// options.cells = Some(0);
+/// assert!(matches!(pounet::fit(&data, &options), Err(Error::Option { option: "cells", .. })));
+/// # Ok::<(), pounet::Error>(())
+/// ```
 pub fn fit(data: &Data<'_>, options: &FitOptions) -> Result<Model> {
     fit_with_progress(data, options, |_| Control::Continue)
 }
@@ -71,10 +65,31 @@ pub fn fit_with_progress(
 ) -> Result<Model> {
     let started = Instant::now();
     options.check(data)?;
-    options.route(data)?;
+    let first = policy::first_method(data, options)?;
     let work = |watch: &Watch<'_>| {
-        let fit = |data: &Data<'_>, careful| routes::fit(data, options, careful, watch, started);
-        if options.knowledge.robust { robust::fit(data, options, fit) } else { fit(data, true) }
+        let fit = |data: &Data<'_>, effort| {
+            let table = Arc::new(Table::new(data, options, first.first_sample())?);
+            let parts = outputs::fit(&table, first, effort, watch)?;
+            finish::finish(parts, watch.check().err(), started)
+        };
+        if options.knowledge.robust {
+            outliers::without(data, options, watch, fit)
+        } else {
+            fit(data, policy::Effort::Full)
+        }
     };
     threads::install(options.threads, || watched(started, options.time_limit, callback, work))?
+}
+
+/// Fits a lookup table. `values` holds the outputs at each point of the grid, the last axis fastest. Between the
+/// levels of an axis that has two to four, the model follows the line or the polynomial through them.
+///
+/// ```
+/// let model = pounet::fit_grid(&[&[0.0, 1.0], &[0.0, 1.0]], &[0.0, 1.0, 2.0, 5.0], 1, &Default::default())?;
+/// assert!((model.eval(&[0.5, 0.5])?[0] - 2.0).abs() < 1e-5);
+/// # Ok::<(), pounet::Error>(())
+/// ```
+pub fn fit_grid(axes: &[&[f64]], values: &[f64], outputs: usize, options: &FitOptions) -> Result<Model> {
+    let GridRows { x, y } = GridRows::new(axes, values, outputs)?;
+    fit(&Data::new(&x, axes.len(), &y, outputs)?, options)
 }

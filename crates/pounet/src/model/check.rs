@@ -47,7 +47,9 @@ impl Model {
     pub fn check(&self, data: &Data<'_>, worst: usize, drop_missing: bool, threads: Option<usize>) -> Result<Check> {
         let (expected, found) = ((self.n_inputs(), self.n_outputs()), (data.inputs(), data.outputs()));
         require!(found == expected, "the model's inputs and outputs number {expected:?}, but the table's {found:?}");
-        let (rows, dropped_rows) = data.usable_rows(drop_missing)?;
+        let usable = data.usable_rows(drop_missing)?;
+        data.check_any(&usable)?;
+        let (rows, dropped_rows): (Vec<usize>, _) = (usable.0.iter().map(|&row| row as usize).collect(), usable.1);
         let predicted = self.evaluate(Quantity::Value, data.x, threads)?;
         let at = |row: usize, output: usize| predicted[row * self.n_outputs() + output];
         let miss = |row: usize, output: usize| {

@@ -19,7 +19,7 @@ pub use check::{Check, WorstRow};
 pub(crate) use columns::{Input, Output};
 pub use file::write_atomically;
 pub use outside::Outside;
-pub(crate) use uncertainty::{Anchor, Uncertainty};
+pub(crate) use uncertainty::{RowBox, Uncertainty};
 
 /// A partition of unity network that was fitted to data. It never changes, and may be shared
 /// between threads.

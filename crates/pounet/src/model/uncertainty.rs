@@ -15,7 +15,7 @@ const TANGENT_STEP: f64 = 0.01;
 
 /// A box around some of the training rows, in the net's coordinates.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Anchor {
+pub(crate) struct RowBox {
     pub center: Vec<f32>,
     pub radius: Vec<f32>,
     /// For each output, the mean squared error there over that of all rows.
@@ -24,7 +24,8 @@ pub(crate) struct Anchor {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Uncertainty {
-    pub anchors: Vec<Anchor>,
+    #[serde(rename = "anchors")]
+    pub boxes: Vec<RowBox>,
     /// For each output and input, how much the slope varies: one over the distance in which the output may change by its spread.
     pub rates: Vec<Vec<f32>>,
     /// For each output, the share of the squared error that is the model's own, and not noise.
@@ -36,11 +37,11 @@ impl Uncertainty {
         let sound = |values: &[f32], len: usize| {
             values.len() == len && values.iter().all(|&value| value >= 0.0 && value.is_finite())
         };
-        let anchor = |anchor: &Anchor| {
-            anchor.center.len() == inputs && sound(&anchor.radius, inputs) && sound(&anchor.variances, outputs)
+        let row_box = |row_box: &RowBox| {
+            row_box.center.len() == inputs && sound(&row_box.radius, inputs) && sound(&row_box.variances, outputs)
         };
-        !self.anchors.is_empty()
-            && self.anchors.iter().all(anchor)
+        !self.boxes.is_empty()
+            && self.boxes.iter().all(row_box)
             && sound(&self.shares, outputs)
             && self.rates.len() == outputs
             && self.rates.iter().all(|rates| sound(rates, inputs))
@@ -48,21 +49,20 @@ impl Uncertainty {
 
     /// One output's variance over the mean, how far it may stray for lack of rows nearby, in units of its spread, and
     /// the nearest box.
-    fn at(&self, u: &[f64], output: usize) -> (f64, f64, &Anchor) {
-        let (mut total, mut variance, mut nearest) =
-            (f64::MIN_POSITIVE, f64::MIN_POSITIVE, (f64::MAX, &self.anchors[0]));
-        for anchor in &self.anchors {
+    fn at(&self, u: &[f64], output: usize) -> (f64, f64, &RowBox) {
+        let (mut total, mut variance, mut nearest) = (f64::MIN_POSITIVE, f64::MIN_POSITIVE, (f64::MAX, &self.boxes[0]));
+        for row_box in &self.boxes {
             let (mut within, mut beyond) = (0.0, 0.0);
             for (((u, &center), &radius), &rate) in
-                u.iter().zip(&anchor.center).zip(&anchor.radius).zip(&self.rates[output])
+                u.iter().zip(&row_box.center).zip(&row_box.radius).zip(&self.rates[output])
             {
                 let (distance, radius) = ((u - f64::from(center)).abs(), f64::from(radius));
                 within += (distance / (radius + 1e-6)).powi(2);
                 beyond += (f64::from(rate) * (distance - radius).max(0.0)).powi(2);
             }
             let weight = (1.0 + within).powi(-4);
-            (total, variance) = (total + weight, variance + weight * f64::from(anchor.variances[output]));
-            nearest = if beyond < nearest.0 { (beyond, anchor) } else { nearest };
+            (total, variance) = (total + weight, variance + weight * f64::from(row_box.variances[output]));
+            nearest = if beyond < nearest.0 { (beyond, row_box) } else { nearest };
         }
         // As Taylor's remainder near the rows, and in proportion to the distance far from them.
         (variance / total, 0.5 * nearest.0 / (1.0 + nearest.0.sqrt()), nearest.1)
@@ -90,9 +90,9 @@ impl Model {
     }
 
     /// How far an output has left its tangent at the nearest point of a box. No row vouches for that.
-    fn bend(&self, u: &[f64], anchor: &Anchor, output: usize) -> f64 {
+    fn bend(&self, u: &[f64], row_box: &RowBox, output: usize) -> f64 {
         let at = |share: f64| {
-            let each = self.inputs.iter().zip(u).zip(anchor.center.iter().zip(&anchor.radius));
+            let each = self.inputs.iter().zip(u).zip(row_box.center.iter().zip(&row_box.radius));
             let point = each.map(|((input, &u), (&center, &radius))| {
                 let u = input.scaled(input.unscaled(u));
                 let edge = u.clamp(f64::from(center - radius), f64::from(center + radius));
@@ -110,7 +110,7 @@ impl Model {
         let (values, outputs) = (self.evaluate(crate::Quantity::Value, x, threads)?, self.n_outputs());
         // A function or a PDE has no gaps and no noise.
         let whole = || Uncertainty {
-            anchors: vec![Anchor {
+            boxes: vec![RowBox {
                 center: self
                     .inputs
                     .iter()
@@ -132,10 +132,10 @@ impl Model {
             for (index, ((spread, output), report)) in
                 spreads.iter_mut().zip(&self.outputs).zip(&self.report.outputs).enumerate()
             {
-                let ((variance, astray, anchor), share) =
+                let ((variance, astray, row_box), share) =
                     (uncertainty.at(&u, index), if with_noise { 1.0 } else { f64::from(uncertainty.shares[index]) });
                 let astray = if astray > 0.0 && !output.relative {
-                    astray.max(DOUBT_OF_BENDS * self.bend(&u, anchor, index))
+                    astray.max(DOUBT_OF_BENDS * self.bend(&u, row_box, index))
                 } else {
                     astray
                 };

@@ -1,4 +1,4 @@
-//! Values and derivatives of the nets that have no compiled form: those with a ResNet or a sparsemax, a committee's members, and
+//! Values and derivatives of the nets that have no compiled form: those with a ResNet or a sparsemax, an ensemble's members, and
 //! the baseline network. Derivatives are carried forward beside the values, one channel of columns for each.
 
 use std::cell::RefCell;

@@ -25,17 +25,24 @@ pub(crate) struct Feature {
     pub after: (f64, f64),
 }
 
-impl Feature {
+impl Map {
     /// The value, the slope and the curvature.
     #[inline(always)]
+    pub fn at(self, t: f64) -> [f64; 3] {
+        match self {
+            Self::Plain => [t, 1.0, 0.0],
+            Self::Log => [t.ln(), t.recip(), -t.powi(-2)],
+            Self::Cos => [t.cos(), -t.sin(), -t.cos()],
+            Self::Sin => [t.sin(), t.cos(), -t.sin()],
+        }
+    }
+}
+
+impl Feature {
+    /// As [`Map::at`].
+    #[inline(always)]
     pub fn at(&self, u: f64) -> [f64; 3] {
-        let (rate, t) = (self.before.0, self.before.0 * u + self.before.1);
-        let [value, slope, curvature] = match self.map {
-            Map::Plain => [t, 1.0, 0.0],
-            Map::Log => [t.ln(), t.recip(), -t.powi(-2)],
-            Map::Cos => [t.cos(), -t.sin(), -t.cos()],
-            Map::Sin => [t.sin(), t.cos(), -t.sin()],
-        };
+        let (rate, [value, slope, curvature]) = (self.before.0, self.map.at(self.before.0 * u + self.before.1));
         [self.after.0 * value + self.after.1, self.after.0 * rate * slope, self.after.0 * rate * rate * curvature]
     }
 }

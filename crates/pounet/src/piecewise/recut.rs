@@ -42,16 +42,6 @@ impl Chain {
         breaks.windows(2).map(between).collect()
     }
 
-    /// The mean of two chains.
-    pub fn mean(&self, other: &Self) -> Self {
-        let mut joints = Self::all_joints([self, other]);
-        let (breaks, order) = (self.with_ends(&mut joints), self.degree().max(other.degree()) + 1);
-        let [mut pieces, others] = [self, other].map(|chain| chain.recut(&breaks, order));
-        let each = pieces.iter_mut().flatten().flatten().zip(others.iter().flatten().flatten());
-        each.for_each(|(own, other)| *own = 0.5 * (*own + other));
-        Self::new(breaks, joints.iter().map(|&(_, joint)| joint).collect(), &pieces)
-    }
-
     /// A chain of one output, held within a range.
     pub fn clamped(&self, (low, high): (f64, f64)) -> Self {
         let (mut breaks, mut joints, mut pieces) = (vec![self.breaks[0]], Vec::new(), Vec::<Piece>::new());

@@ -22,7 +22,7 @@ const MOST_RUNS: usize = 8;
 
 /// A least-squares problem, apart from the net that is to solve it.
 #[derive(Clone)]
-pub(crate) struct Problem<'a> {
+pub(crate) struct LeastSquares<'a> {
     pub rows: &'a Rows,
     /// For each output, the strength of the penalty on coefficients.
     pub ridge: Vec<f64>,
@@ -37,7 +37,13 @@ pub(crate) struct Problem<'a> {
     pub go_on: GoOn<'a>,
 }
 
-impl Problem<'_> {
+impl<'a> LeastSquares<'a> {
+    /// With one strength of penalty for all outputs, and no loss that is small enough.
+    pub fn new(rows: &'a Rows, ridge: f64, ceiling: f64, work: &'a AtomicU64, go_on: GoOn<'a>) -> Self {
+        let (ridge, enough) = (vec![ridge; rows.outputs()], vec![1e-100; rows.outputs()]);
+        Self { rows, ridge, ceiling, enough, precise: false, work, go_on }
+    }
+
     /// Visits every block with its design loaded, and merges the results in a fixed order.
     /// `extra` columns follow the basis, and `work` counts multiplications a row.
     pub(super) fn pass<P: Partition, T: Send>(
@@ -300,7 +306,11 @@ pub(super) fn sum_of(mut left: Mat<f64>, right: Mat<f64>) -> Mat<f64> {
 
 /// For each term, the loss that moving its coefficient alone would remove, with each output's
 /// residuals divided by its entry of `scales`.
-pub(crate) fn correlations<P: Partition>(problem: &Problem<'_>, net: &Net<P>, scales: &[f64]) -> Watched<Vec<f64>> {
+pub(crate) fn correlations<P: Partition>(
+    problem: &LeastSquares<'_>,
+    net: &Net<P>,
+    scales: &[f64],
+) -> Watched<Vec<f64>> {
     let (terms, outputs) = (net.n_terms(), net.outputs());
     let coefficients: Vec<_> = (0..outputs).map(|output| net.coefficients(output)).collect();
     let visit = |sums: &mut Mat<f64>, design: &mut Design<'_, P>| {

@@ -7,14 +7,14 @@ use crate::report::{History, StopReason};
 const DIVERGED: f64 = 1e5;
 
 /// How a net does on the rows that judge it.
-pub(crate) struct Score {
+pub(crate) struct Losses {
     pub loss: f64,
     /// What the best net is chosen by: the loss, or more if there is reason to doubt it.
     pub risk: f64,
     pub good_enough: bool,
 }
 
-pub(crate) struct Run<S> {
+pub(crate) struct Training<S> {
     pub best: S,
     pub history: History,
     pub reason: StopReason,
@@ -26,12 +26,12 @@ pub(crate) fn run_epochs<S: Send + Sync>(
     start: S,
     (epochs, stretch): (usize, usize),
     mut epoch: impl FnMut() -> Watched<(f64, S)> + Send,
-    judge: impl Fn(&S) -> Score + Sync,
+    judge: impl Fn(&S) -> Losses + Sync,
     mut improved: impl FnMut(&S, f64),
-) -> Run<S> {
+) -> Training<S> {
     let mut least = judge(&start).risk;
     let limit = DIVERGED * least.max(1.0);
-    let mut run = Run { best: start, history: History::default(), reason: StopReason::Epochs };
+    let mut run = Training { best: start, history: History::default(), reason: StopReason::Epochs };
     let (mut left, mut unjudged) = (epochs, Vec::new());
     while left > 0 || !unjudged.is_empty() {
         let train = || {
@@ -47,12 +47,12 @@ pub(crate) fn run_epochs<S: Send + Sync>(
         let (trained, scores) = rayon::join(train, || unjudged.iter().map(|(_, net)| judge(net)).collect::<Vec<_>>());
         for ((loss, net), score) in std::mem::replace(&mut unjudged, trained).into_iter().zip(scores) {
             if !score.loss.is_finite() {
-                return Run { reason: StopReason::Diverged, ..run };
+                return Training { reason: StopReason::Diverged, ..run };
             }
             run.history.training.push(loss);
             run.history.validation.push(score.loss);
             if score.good_enough {
-                return Run { best: net, reason: StopReason::Tolerance, ..run };
+                return Training { best: net, reason: StopReason::Tolerance, ..run };
             }
             if score.risk < least || least.is_nan() {
                 improved(&net, score.loss);

@@ -5,7 +5,7 @@
 
 use faer::{Col, Mat};
 
-use super::design::{Design, Problem, add_lower_gram};
+use super::design::{Design, LeastSquares, add_lower_gram};
 use super::factor::Factor;
 use super::linear::Solved;
 use super::linearised::Linearised;
@@ -29,7 +29,7 @@ pub(crate) struct Influence {
 impl Influence {
     /// Calls `visit` with each output and its influence. `in_groups` allows [`Influence::without_group`].
     pub fn of_each_output<P: Partition>(
-        problem: &Problem<'_>,
+        problem: &LeastSquares<'_>,
         solved: &Solved<P>,
         probes: Option<&Rows>,
         in_groups: bool,
@@ -53,11 +53,16 @@ impl Influence {
             let (inverse, mut influence) = loop {
                 // The inverse of the Cholesky factor of the normal equations in all unknowns.
                 let mut inverse = Mat::zeros(terms + params, terms + params);
-                inverse.get_mut(..terms, ..terms).copy_from(factors.next().unwrap_or(&system.rough).inverse());
+                inverse
+                    .get_mut(..terms, ..terms)
+                    .copy_from(factors.next().unwrap_or(&system.rough).watched_inverse(problem.go_on)?);
                 if let Some((own, projection)) = &gates {
                     let shared = joint.as_ref().map(|joint| &joint.curvature / emphasis[output]);
-                    let gates = Factor::new(shared.as_ref().unwrap_or(&own.curvature).as_ref(), |_| prior);
-                    inverse.get_mut(terms.., ..terms).copy_from(-(gates.inverse() * projection.transpose()));
+                    let gates =
+                        Factor::watched(shared.as_ref().unwrap_or(&own.curvature).as_ref(), |_| prior, problem.go_on)?;
+                    inverse
+                        .get_mut(terms.., ..terms)
+                        .copy_from(-(gates.watched_inverse(problem.go_on)? * projection.transpose()));
                     inverse.get_mut(terms.., terms..).copy_from(gates.inverse());
                 }
                 let influence = Self::measure(problem, solved, output, &inverse, in_groups)?;
@@ -69,7 +74,8 @@ impl Influence {
             };
             if let Some(rows) = probes {
                 influence.at_probes =
-                    Self::measure(&Problem { rows, ..problem.clone() }, solved, output, &inverse, false)?.leverages;
+                    Self::measure(&LeastSquares { rows, ..problem.clone() }, solved, output, &inverse, false)?
+                        .leverages;
             }
             (output..net.outputs()).filter(|&other| alike(other)).try_for_each(|other| visit(other, &influence))?;
         }
@@ -77,7 +83,7 @@ impl Influence {
     }
 
     fn measure<P: Partition>(
-        problem: &Problem<'_>,
+        problem: &LeastSquares<'_>,
         solved: &Solved<P>,
         output: usize,
         inverse: &Mat<f64>,

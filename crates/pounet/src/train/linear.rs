@@ -7,10 +7,11 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use faer::{Col, Mat, MatRef};
+use faer::linalg::matmul::triangular::{self, BlockStructure};
+use faer::{Accum, Col, Mat, MatRef, Par};
 
-use super::design::{Design, Problem, add_lower_gram, sum_of};
-use super::factor::Factor;
+use super::design::{Design, LeastSquares, add_lower_gram, sum_of};
+use super::factor::{Factor, panels};
 use super::watch::Watched;
 use crate::kernels::{Block, dot};
 use crate::net::Net;
@@ -84,13 +85,13 @@ impl System {
 }
 
 /// Sets the net's coefficients to those of least loss.
-pub(crate) fn solve<P: Partition>(problem: &Problem<'_>, net: Net<P>) -> Watched<Solved<P>> {
+pub(crate) fn solve<P: Partition>(problem: &LeastSquares<'_>, net: Net<P>) -> Watched<Solved<P>> {
     solve_with(problem, net, None)
 }
 
 /// As [`solve`], with the penalty's weight on each term given, so that the loss compares with another's.
 pub(super) fn solve_with<P: Partition>(
-    problem: &Problem<'_>,
+    problem: &LeastSquares<'_>,
     net: Net<P>,
     prior: Option<&Col<f64>>,
 ) -> Watched<Solved<P>> {
@@ -100,7 +101,10 @@ pub(super) fn solve_with<P: Partition>(
 }
 
 /// The Gram matrix and the targets of [`Equations`].
-pub(crate) fn normal_equations<P: Partition>(problem: &Problem<'_>, net: &Net<P>) -> Watched<(Mat<f64>, Mat<f64>)> {
+pub(crate) fn normal_equations<P: Partition>(
+    problem: &LeastSquares<'_>,
+    net: &Net<P>,
+) -> Watched<(Mat<f64>, Mat<f64>)> {
     let (terms, outputs) = (net.n_terms(), net.outputs());
     let visit = |sums: &mut (Mat<f64>, Mat<f64>), design: &mut Design<'_, P>| {
         design.add_gram(0, sums.0.as_mut());
@@ -116,7 +120,7 @@ pub(crate) fn normal_equations<P: Partition>(problem: &Problem<'_>, net: &Net<P>
 
 /// As [`solve`], from equations that are already formed.
 pub(super) fn solve_equations<P: Partition>(
-    problem: &Problem<'_>,
+    problem: &LeastSquares<'_>,
     net: Net<P>,
     equations: &Arc<Equations>,
 ) -> Watched<Solved<P>> {
@@ -131,7 +135,7 @@ pub(super) fn solve_equations<P: Partition>(
             None => {
                 let ridge: Col<f64> = prior.iter().map(|weight| (weight * strength).min(problem.ceiling)).collect();
                 Arc::new(System {
-                    rough: Factor::new(gram.as_ref(), |term| ridge[term]),
+                    rough: Factor::watched(gram.as_ref(), |term| ridge[term], problem.go_on)?,
                     ridge,
                     sharpened: OnceLock::new(),
                 })
@@ -187,7 +191,7 @@ fn prior_of<P: Partition>(net: &Net<P>, gram: MatRef<'_, f64>) -> Col<f64> {
 
 /// Iterative refinement, which keeps the best coefficients that it has measured. It also replaces a
 /// loss that came from a difference.
-fn refine<P: Partition>(problem: &Problem<'_>, solved: &mut Solved<P>) -> Watched<()> {
+fn refine<P: Partition>(problem: &LeastSquares<'_>, solved: &mut Solved<P>) -> Watched<()> {
     let (terms, outputs) = (solved.net.n_terms(), solved.net.outputs());
     let mut trials: Vec<_> = (0..outputs).map(|output| Some(solved.net.coefficients(output))).collect();
     solved.loss.fill(f64::INFINITY);
@@ -225,17 +229,42 @@ fn refine<P: Partition>(problem: &Problem<'_>, solved: &mut Solved<P>) -> Watche
 }
 
 /// A factor of the normal equations whose shift is near the square of the rough one's.
-fn sharpened_factor<P: Partition>(problem: &Problem<'_>, net: &Net<P>, system: &System) -> Watched<Factor> {
-    let (terms, inverse) = (net.n_terms(), system.rough.inverse());
+fn sharpened_factor<P: Partition>(problem: &LeastSquares<'_>, net: &Net<P>, system: &System) -> Watched<Factor> {
+    let (terms, inverse) = (net.n_terms(), system.rough.watched_inverse(problem.go_on)?);
     let visit = |(gram, whitened): &mut (Mat<f64>, Block), design: &mut Design<'_, P>| {
         design.transform(inverse, whitened);
         add_lower_gram(gram.as_mut(), whitened.matrix(), 1.0);
     };
     let start = || (Mat::zeros(terms, terms), Block::zeros(terms));
     let (mut gram, _) = problem.pass(net, (0, terms * terms), start, visit, |a, b| (sum_of(a.0, b.0), a.1))?;
-    let ridge_rows = Mat::from_fn(terms, terms, |term, column| system.ridge[term].sqrt() * inverse[(column, term)]);
-    add_lower_gram(gram.as_mut(), ridge_rows.as_ref(), 1.0);
-    Ok(Factor::from_lower(&system.rough.lower * Factor::new(gram.as_ref(), |_| SECOND_SHIFT).lower))
+    // The penalty is one more row for each term, whose whitened form starts at that term.
+    for panel in panels(terms) {
+        (problem.go_on)()?;
+        let (first, rest) = (panel.start, terms - panel.start);
+        let rows = Mat::from_fn(panel.len(), rest, |row, at| {
+            system.ridge[first + row].sqrt() * inverse[(first + at, first + row)]
+        });
+        add_lower_gram(gram.get_mut(first.., first..), rows.as_ref(), 1.0);
+    }
+    let mut lower = Factor::watched(gram.as_ref(), |_| SECOND_SHIFT, problem.go_on)?.lower;
+    for panel in panels(terms) {
+        (problem.go_on)()?;
+        let (first, second) =
+            (system.rough.lower.get(panel.start.., panel.start..), lower.get(panel.start.., panel.clone()).to_owned());
+        let (product, full) = (lower.get_mut(panel.start.., panel), BlockStructure::Rectangular);
+        triangular::matmul(
+            product,
+            full,
+            Accum::Replace,
+            first,
+            BlockStructure::TriangularLower,
+            second,
+            full,
+            1.0,
+            Par::Seq,
+        );
+    }
+    Ok(Factor::from_lower(lower))
 }
 
 impl<P: Partition> Solved<P> {
@@ -255,7 +284,7 @@ impl<P: Partition> Solved<P> {
     }
 
     /// The weight of each output in a joint loss: one that is good enough counts no more than that.
-    pub(super) fn emphasis(&self, problem: &Problem<'_>) -> Vec<f64> {
+    pub(super) fn emphasis(&self, problem: &LeastSquares<'_>) -> Vec<f64> {
         self.loss.iter().zip(&problem.enough).map(|(loss, enough)| 1.0 / loss.max(*enough)).collect()
     }
 }

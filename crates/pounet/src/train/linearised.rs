@@ -2,7 +2,7 @@
 
 use faer::{Col, ColRef, Mat, MatRef};
 
-use super::design::{Design, Problem, add_lower_gram, sum_of};
+use super::design::{Design, LeastSquares, add_lower_gram, sum_of};
 use super::linear::Solved;
 use super::watch::Watched;
 use crate::partition::Partition;
@@ -16,7 +16,7 @@ pub(super) struct Linearised {
 
 impl Linearised {
     /// Sums the outputs with the given weights.
-    pub fn new<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, emphasis: &[f64]) -> Watched<Self> {
+    pub fn new<P: Partition>(problem: &LeastSquares<'_>, solved: &Solved<P>, emphasis: &[f64]) -> Watched<Self> {
         let params = solved.net.partition.n_params();
         let mut joint = Self { curvature: Mat::zeros(params, params), descent: Col::zeros(params) };
         for (output, &emphasis) in emphasis.iter().enumerate() {
@@ -37,7 +37,7 @@ impl Linearised {
 
     /// The quadratic of one output, and the coefficients of each Jacobian column's projection on the basis.
     pub fn of_output<P: Partition>(
-        problem: &Problem<'_>,
+        problem: &LeastSquares<'_>,
         solved: &Solved<P>,
         output: usize,
         project: bool,
@@ -81,7 +81,7 @@ impl Linearised {
 
     /// The rows of the Gram matrix of `[A | J − A · projection | r]` that follow the basis `A`.
     fn gram<P: Partition>(
-        problem: &Problem<'_>,
+        problem: &LeastSquares<'_>,
         solved: &Solved<P>,
         output: usize,
         projection: Option<MatRef<'_, f64>>,

@@ -1,4 +1,4 @@
-//! One net of a committee: many small RBF cells, trained by Adam under a penalty on every parameter.
+//! One net of an ensemble: many small RBF cells, trained by Adam under a penalty on every parameter.
 
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -18,7 +18,7 @@ const STEEPNESS: f64 = 0.5;
 /// By degree, a parameter's weight in the penalty.
 const WEIGHTS: [f64; 3] = [0.1, 1.0, 1.0];
 
-/// What every member of one committee has in common.
+/// What every member of one ensemble has in common.
 #[derive(Clone)]
 pub(crate) struct Build {
     pub cells: usize,

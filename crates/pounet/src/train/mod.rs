@@ -26,8 +26,8 @@ mod watch;
 
 pub(crate) use adam::{Descent, Learner, Phases, Schedule};
 pub use basis::Basis;
-pub(crate) use design::{Problem, add_lower_gram, correlations};
-pub(crate) use epochs::{Run, Score, run_epochs};
+pub(crate) use design::{LeastSquares, add_lower_gram, correlations};
+pub(crate) use epochs::{Losses, Training, run_epochs};
 pub(crate) use factor::Factor;
 pub(crate) use leverage::Influence;
 pub(crate) use linear::{Solved, normal_equations, solve};
@@ -39,4 +39,4 @@ pub(crate) use ridge::{evidence, relax, settle};
 pub(crate) use rows::{Row, Rows};
 pub(crate) use varpro::{INITIAL_DAMPING, Least, descend, step};
 pub use watch::{Control, Progress};
-pub(crate) use watch::{GoOn, Watch, Watched, finished, watched};
+pub(crate) use watch::{GoOn, UNINTERRUPTED, Watch, Watched, finished, watched};

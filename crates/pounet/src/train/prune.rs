@@ -5,7 +5,7 @@ use std::sync::Arc;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Col, Mat, Par};
 
-use super::design::Problem;
+use super::design::LeastSquares;
 use super::linear::{Solved, System, solve_equations};
 use super::watch::Watched;
 use crate::net::Net;
@@ -24,7 +24,7 @@ pub(crate) struct Pruning {
 
 /// The net without its least useful terms, if it has any to spare.
 pub(crate) fn prune<P: Partition>(
-    problem: &Problem<'_>,
+    problem: &LeastSquares<'_>,
     solved: &Solved<P>,
     pruning: &Pruning,
 ) -> Watched<Option<Solved<P>>> {
@@ -39,6 +39,7 @@ pub(crate) fn prune<P: Partition>(
     let mut children = vec![0; parents.len()];
     parents.iter().flatten().for_each(|&parent| children[parent] += 1);
 
+    solved.systems.iter().try_for_each(|system| system.rough.watched_inverse(problem.go_on).map(drop))?;
     let mut eliminations = Elimination::for_each_system(solved, &solved.emphasis(problem));
     let (mut kept, mut remaining) = (vec![true; parents.len()], parents.len());
     let mut budget = pruning.budget;

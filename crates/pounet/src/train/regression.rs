@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::adam::Learner;
 use super::basis::{Basis, Monomials};
-use super::design::Problem;
+use super::design::LeastSquares;
 use super::factor::Factor;
 use super::linear::{normal_equations, solve_with};
 use super::normalise::Normaliser;
@@ -268,7 +268,7 @@ impl Learner for Regression<'_> {
         let (net, outputs) = (Net { partition, polynomials: experts.polynomials() }, self.rows.outputs());
         let (terms, work) = (net.n_terms(), &AtomicU64::new(0));
         let least = vec![LEAST_RIDGE * self.losses.0.min(1.0); outputs];
-        let problem = Problem {
+        let problem = LeastSquares {
             rows: self.rows,
             ridge: least,
             ceiling: 1.0,

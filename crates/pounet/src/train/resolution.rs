@@ -16,7 +16,7 @@ const SHARPEST: f64 = 2.0;
 /// A cell nearly shares a row if its weight there is this much of the largest.
 const SHARING: f64 = 0.25;
 /// The most rows on each side of a boundary that its sharpness is measured on.
-const MOST_ANCHORS: usize = 8;
+const MOST_NEAREST: usize = 8;
 
 /// A boundary's sharpness: over the rows nearest to it, the mean log ratio of the two weights.
 pub(super) struct Boundary {
@@ -43,7 +43,7 @@ pub(super) fn sharp_boundaries<P: Partition>(partition: &P, rows: &Rows) -> Vec<
         sides
             .range((cell, 0)..(cell + 1, 0))
             .min_by(|a, b| a.1.sharpness().total_cmp(&b.1.sharpness()))
-            .map(|(&(_, rival), _)| rival)
+            .map(|(&(_, other), _)| other)
     };
     let mut boundaries = Vec::new();
     for (&(a, b), near) in sides.iter().filter(|((a, b), _)| a < b) {
@@ -64,22 +64,22 @@ pub(super) fn sharp_boundaries<P: Partition>(partition: &P, rows: &Rows) -> Vec<
 #[derive(Default)]
 struct Side {
     /// Ratios of the two weights, each with its row, the least first.
-    anchors: Vec<(f64, usize)>,
+    nearest: Vec<(f64, usize)>,
     /// Whether the cell on the other side is the second heaviest at any row.
     runner_up: bool,
 }
 
 impl Side {
     fn sharpness(&self) -> f64 {
-        self.anchors.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>() / self.anchors.len() as f64
+        self.nearest.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>() / self.nearest.len() as f64
     }
 }
 
-/// For each cell and rival, the rows that the cell rules where the two weights are closest. A row's
+/// For each cell and other, the rows that the cell rules where the two weights are closest. A row's
 /// rivals are the cells that nearly share it, and the heaviest of those that do not.
 fn nearest_rows(partition: &impl Partition, rows: &Rows) -> BTreeMap<(usize, usize), Side> {
     // As many as it takes to place a curved boundary.
-    let keep = (partition.n_params() / partition.cells()).min(MOST_ANCHORS);
+    let keep = (partition.n_params() / partition.cells()).min(MOST_NEAREST);
     let mut sides: BTreeMap<_, Side> = BTreeMap::new();
     let mut weights = Block::zeros(partition.cells());
     for block in 0..rows.blocks() {
@@ -91,10 +91,10 @@ fn nearest_rows(partition: &impl Partition, rows: &Rows) -> BTreeMap<(usize, usi
             let (_, second) = cells().filter(|&(_, cell)| cell != ruler).fold((0.0, 0), heavier);
             let (least, _) =
                 cells().filter(|&(weight, _)| weight < SHARING * most).fold((f64::MIN_POSITIVE, 0), heavier);
-            for (weight, rival) in cells().filter(|&(weight, cell)| weight >= least && cell != ruler) {
-                let (side, ratio) = (sides.entry((ruler, rival)).or_default(), most / weight);
-                side.runner_up |= rival == second;
-                let side = &mut side.anchors;
+            for (weight, other) in cells().filter(|&(weight, cell)| weight >= least && cell != ruler) {
+                let (side, ratio) = (sides.entry((ruler, other)).or_default(), most / weight);
+                side.runner_up |= other == second;
+                let side = &mut side.nearest;
                 if side.len() < keep || ratio < side[keep - 1].0 {
                     side.insert(side.partition_point(|&(other, _)| other <= ratio), (ratio, block * BLOCK + row));
                     side.truncate(keep);
@@ -108,10 +108,10 @@ fn nearest_rows(partition: &impl Partition, rows: &Rows) -> BTreeMap<(usize, usi
 fn sharpness_slope(partition: &impl Partition, rows: &Rows, sides: [(usize, usize, &Side); 2]) -> Col<f64> {
     let (mut u, mut pulls) = (Block::zeros(rows.inputs()), Block::zeros(partition.cells()));
     let mut active = vec![false; partition.cells()];
-    let anchors = sides.into_iter().flat_map(|(own, other, Side { anchors: side, .. })| {
+    let nearest = sides.into_iter().flat_map(|(own, other, Side { nearest: side, .. })| {
         side.iter().map(move |&(_, row)| (own, other, row, 0.5 / side.len() as f64))
     });
-    for (slot, (own, other, row, share)) in anchors.enumerate() {
+    for (slot, (own, other, row, share)) in nearest.enumerate() {
         u.iter_mut().enumerate().for_each(|(input, column)| column[slot] = rows.u(row, input));
         (pulls[own][slot], pulls[other][slot], active[own]) = (share, -share, true);
     }

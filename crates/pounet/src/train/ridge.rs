@@ -1,6 +1,6 @@
 //! Chooses the strength of the penalty on coefficients from the data.
 
-use super::design::Problem;
+use super::design::LeastSquares;
 use super::linear::{Solved, WEAKEST_RIDGE, solve, solve_equations};
 use super::watch::Watched;
 use crate::net::Net;
@@ -19,7 +19,7 @@ pub(crate) struct Evidence {
     pub ridge: f64,
 }
 
-pub(crate) fn evidence<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, output: usize) -> Evidence {
+pub(crate) fn evidence<P: Partition>(problem: &LeastSquares<'_>, solved: &Solved<P>, output: usize) -> Evidence {
     let spare = (1.0 - solved.net.unknowns() as f64 / problem.rows.len() as f64).max(0.05)
         * problem.rows.weights().sum::<f64>();
     let variance = ((solved.loss[output] - solved.penalty(output)) / spare).max(1e-34);
@@ -31,14 +31,14 @@ pub(crate) fn evidence<P: Partition>(problem: &Problem<'_>, solved: &Solved<P>, 
 }
 
 /// Solves for a net's coefficients, and brings the penalty in line with its residuals.
-pub(crate) fn settle<P: Partition>(problem: &mut Problem<'_>, net: Net<P>) -> Watched<Solved<P>> {
+pub(crate) fn settle<P: Partition>(problem: &mut LeastSquares<'_>, net: Net<P>) -> Watched<Solved<P>> {
     let solved = relax(problem, solve(problem, net)?)?;
     let solved = challenge(problem, solved)?;
     relax(problem, solved)
 }
 
 /// Solves again for as long as the residuals call for a much weaker penalty.
-pub(crate) fn relax<P: Partition>(problem: &mut Problem<'_>, mut solved: Solved<P>) -> Watched<Solved<P>> {
+pub(crate) fn relax<P: Partition>(problem: &mut LeastSquares<'_>, mut solved: Solved<P>) -> Watched<Solved<P>> {
     loop {
         let wanted: Vec<f64> =
             (0..problem.ridge.len()).map(|output| evidence(problem, &solved, output).ridge).collect();
@@ -52,12 +52,12 @@ pub(crate) fn relax<P: Partition>(problem: &mut Problem<'_>, mut solved: Solved<
 
 /// A penalty that is far too strong leaves large residuals, which seem to bear it out. This tries a
 /// much weaker one, and keeps it for the outputs whose residuals then halve.
-fn challenge<P: Partition>(problem: &mut Problem<'_>, solved: Solved<P>) -> Watched<Solved<P>> {
-    let weak = Problem { ridge: problem.ridge.iter().map(|ridge| 1e-8 * ridge).collect(), ..problem.clone() };
-    let rival = solve_equations(&weak, solved.net.clone(), &solved.equations)?;
+fn challenge<P: Partition>(problem: &mut LeastSquares<'_>, solved: Solved<P>) -> Watched<Solved<P>> {
+    let weak = LeastSquares { ridge: problem.ridge.iter().map(|ridge| 1e-8 * ridge).collect(), ..problem.clone() };
+    let weakly = solve_equations(&weak, solved.net.clone(), &solved.equations)?;
     let before = problem.ridge.clone();
     for (output, weak) in weak.ridge.iter().enumerate() {
-        let Evidence { variance, ridge } = evidence(problem, &rival, output);
+        let Evidence { variance, ridge } = evidence(problem, &weakly, output);
         if 4.0 * variance < evidence(problem, &solved, output).variance {
             problem.ridge[output] = problem.ridge[output].min(ridge.max(*weak));
         }

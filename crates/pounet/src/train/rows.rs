@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use crate::kernels::{BLOCK, Block, Column};
 use crate::net::{Blockwise, Quantity};
+use crate::polynomial::Frame;
 
 /// Each block holds a column for each input, one for each output, and the roots of the weights.
 /// Padding repeats the last row with no weight.
@@ -53,17 +54,24 @@ impl Rows {
         Self { inputs, outputs, len, columns, halves: None }
     }
 
-    /// Each row, followed by one for its slope in each input times `reach`. `slope` takes a row, an output and an input.
-    pub fn with_slopes(&self, reach: f64, slope: impl Fn(usize, usize, usize) -> f64 + Sync) -> Self {
+    /// Each row, followed by one for its slope in each of so many directions, times `reach`. `tangent` takes a row, a
+    /// direction and an input, and `slope` a row, an output and a direction.
+    pub fn with_slopes(
+        &self,
+        directions: usize,
+        reach: f64,
+        tangent: impl Fn(usize, usize, usize) -> f64 + Sync,
+        slope: impl Fn(usize, usize, usize) -> f64 + Sync,
+    ) -> Self {
         // Small enough for a central difference to be good to about 1e-10, and no smaller.
         const STEP: f64 = 4e-6;
-        let (each, inputs) = (self.inputs + 1, self.inputs);
+        let each = directions + 1;
         let [rows, ahead, behind] = [0.0, STEP, -STEP].map(|step| {
-            Self::build(inputs, self.outputs, self.len * each, |index, Row { u, y, weight }| {
+            Self::build(self.inputs, self.outputs, self.len * each, |index, Row { u, y, weight }| {
                 let (row, moved) = (index / each, (index % each).checked_sub(1));
-                u.iter_mut()
-                    .enumerate()
-                    .for_each(|(input, u)| *u = self.u(row, input) + if moved == Some(input) { step } else { 0.0 });
+                for (input, u) in u.iter_mut().enumerate() {
+                    *u = self.u(row, input) + moved.map_or(0.0, |direction| step * tangent(row, direction, input));
+                }
                 y.iter_mut().enumerate().for_each(|(output, y)| {
                     *y = moved.map_or(self.y(row, output), |input| reach * slope(row, output, input))
                 });
@@ -88,6 +96,17 @@ impl Rows {
             *row.weight = block.root_weight[at].powi(2) * factor;
         });
         Self { halves, ..rows }
+    }
+
+    /// The coordinates in which the rows just fill the unit box.
+    pub fn frame(&self) -> Frame {
+        let range = |input: usize| {
+            let values = (0..self.len).map(|row| self.u(row, input));
+            let (low, high) = values.fold((f64::MAX, f64::MIN), |(low, high), u| (u.min(low), u.max(high)));
+            (0.5 * (low + high), if high - low > 1e-200 { 0.5 * (high - low) } else { 1.0 })
+        };
+        let (center, radius) = (0..self.inputs).map(range).unzip();
+        Frame { center, radius }
     }
 
     pub fn len(&self) -> usize {

@@ -24,9 +24,9 @@ fn rough_rows() -> Rows {
     rows_of(|output, u| (3.0 * u[0] + output as f64).sin() * u[1].abs())
 }
 
-fn problem(rows: &Rows) -> Problem<'_> {
+fn problem(rows: &Rows) -> LeastSquares<'_> {
     static WORK: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
-    Problem {
+    LeastSquares {
         rows,
         work: &WORK,
         ridge: vec![1e-30; 2],
@@ -54,7 +54,7 @@ fn the_gradient_is_exact_at_any_residual() {
     for (metric, precise) in
         [(Metric::Scalar, false), (Metric::Axis, false), (Metric::Full, false), (Metric::Full, true)]
     {
-        let problem = Problem { precise, ..problem(&rows) };
+        let problem = LeastSquares { precise, ..problem(&rows) };
         let solved = solve(&problem, random_net(2, 3, 2, metric, 1)).unwrap();
         let step = small_step(&solved.net, 1e-5);
         let loss = |step: &Col<f64>| solve(&problem, moved(&solved.net, step)).unwrap().loss.iter().sum::<f64>();
@@ -68,7 +68,7 @@ fn the_curvature_is_exact_at_zero_residual() {
     let net = random_net(2, 3, 1, Metric::Full, 2);
     let rows = rows_of(|output, u| naive_value(&net, output, u));
     for precise in [false, true] {
-        let (problem, step) = (Problem { precise, ..problem(&rows) }, small_step(&net, 1e-4));
+        let (problem, step) = (LeastSquares { precise, ..problem(&rows) }, small_step(&net, 1e-4));
         let predicted =
             -Linearised::new(&problem, &solve(&problem, net.clone()).unwrap(), &[1.0, 1.0]).unwrap().gain(&step);
         assert!((solve(&problem, moved(&net, &step)).unwrap().loss.iter().sum::<f64>() / predicted - 1.0).abs() < 1e-2);
@@ -139,7 +139,7 @@ fn the_gradient_in_knots_and_mixing_is_exact() {
 fn the_projected_gradient_is_exact_for_every_gate() {
     let rows = rough_rows();
     for (index, net) in gated_nets().into_iter().enumerate() {
-        let problem = Problem { ridge: vec![1e-9; 2], ..problem(&rows) };
+        let problem = LeastSquares { ridge: vec![1e-9; 2], ..problem(&rows) };
         let solved = solve(&problem, net).unwrap();
         let (step, prior) = (small_step(&solved.net, 1e-6), Some(&solved.equations.prior));
         let loss = |step: &Col<f64>| {

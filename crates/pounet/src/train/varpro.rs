@@ -3,7 +3,7 @@
 
 use faer::{Col, Mat};
 
-use super::design::{Problem, add_lower_gram};
+use super::design::{LeastSquares, add_lower_gram};
 use super::factor::Factor;
 use super::linear::{Solved, solve_with};
 use super::linearised::Linearised;
@@ -31,7 +31,7 @@ pub(crate) struct Least {
 
 /// Takes at most `trials` steps, and fewer when they stop paying. Leaves the last damping behind.
 pub(crate) fn descend<P: Partition>(
-    problem: &mut Problem<'_>,
+    problem: &mut LeastSquares<'_>,
     mut solved: Solved<P>,
     mut trials: usize,
     damping: &mut f64,
@@ -55,7 +55,7 @@ pub(crate) fn descend<P: Partition>(
 
 /// One step and the share of the loss that it gained, unless the trials run out or none promises enough.
 pub(crate) fn step<P: Partition>(
-    problem: &mut Problem<'_>,
+    problem: &mut LeastSquares<'_>,
     solved: &Solved<P>,
     trials: &mut usize,
     damping: &mut f64,
@@ -72,7 +72,7 @@ pub(crate) fn step<P: Partition>(
 /// A net, with the objective around it: its outputs' losses, each over its present size, plus the
 /// restraints on sharp boundaries.
 struct Position<'a, P> {
-    problem: &'a Problem<'a>,
+    problem: &'a LeastSquares<'a>,
     solved: &'a Solved<P>,
     emphasis: Vec<f64>,
     quadratic: Linearised,
@@ -80,7 +80,7 @@ struct Position<'a, P> {
 }
 
 impl<'a, P: Partition> Position<'a, P> {
-    fn new(problem: &'a Problem<'a>, solved: &'a Solved<P>) -> Watched<Self> {
+    fn new(problem: &'a LeastSquares<'a>, solved: &'a Solved<P>) -> Watched<Self> {
         let emphasis = solved.emphasis(problem);
         let (quadratic, boundaries) = rayon::join(
             || Linearised::new(problem, solved, &emphasis),
@@ -95,7 +95,7 @@ impl<'a, P: Partition> Position<'a, P> {
         let (before, mut growth) = (self.objective(self.solved, &zero), 4.0);
         while *trials > 0 {
             *trials -= 1;
-            let mut step = self.damped_step(&self.quadratic, &zero, *damping);
+            let mut step = self.damped_step(&self.quadratic, &zero, *damping)?;
             let predicted = before - self.objective(self.solved, &step) + self.quadratic.gain(&step);
             if predicted < least.gain || predicted.is_nan() {
                 break;
@@ -104,7 +104,7 @@ impl<'a, P: Partition> Position<'a, P> {
             if (before..before + RECOVERABLE).contains(&self.objective(&trial, &step)) {
                 // One more step from there often lands further down the valley than a shorter one would.
                 step +=
-                    self.damped_step(&Linearised::new(self.problem, &trial, &self.emphasis)?, &step, 4.0 * *damping);
+                    self.damped_step(&Linearised::new(self.problem, &trial, &self.emphasis)?, &step, 4.0 * *damping)?;
                 trial = self.after(&step)?;
             }
             let gain = before - self.objective(&trial, &step);
@@ -136,7 +136,7 @@ impl<'a, P: Partition> Position<'a, P> {
     }
 
     /// From a step already `taken`, minimises a damped quadratic plus the restraints that come into force.
-    fn damped_step(&self, quadratic: &Linearised, taken: &Col<f64>, damping: f64) -> Col<f64> {
+    fn damped_step(&self, quadratic: &Linearised, taken: &Col<f64>, damping: f64) -> Watched<Col<f64>> {
         let (mut step, mut held) = (Col::zeros(taken.nrows()), Vec::<&Boundary>::new());
         for attempt in 0..4 {
             let (count, total) = (held.len(), taken + &step);
@@ -158,8 +158,8 @@ impl<'a, P: Partition> Position<'a, P> {
             let descent = held.iter().fold(quadratic.descent.clone(), |descent, boundary| {
                 descent - &boundary.slope * boundary.excess_after(taken)
             });
-            step = Factor::new(curvature.as_ref(), |_| damping).solve(descent.as_ref());
+            step = Factor::watched(curvature.as_ref(), |_| damping, self.problem.go_on)?.solve(descent.as_ref());
         }
-        step
+        Ok(step)
     }
 }

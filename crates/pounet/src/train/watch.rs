@@ -60,6 +60,9 @@ pub(crate) fn finished<T>(result: Watched<T>) -> T {
 /// Asked between blocks of rows whether to go on.
 pub(crate) type GoOn<'a> = &'a (dyn Fn() -> Watched<()> + Sync);
 
+/// For work that is too short to be worth stopping.
+pub(crate) const UNINTERRUPTED: GoOn<'static> = &|| Ok(());
+
 /// Shared by all threads of a fit, which ask it between blocks of rows.
 pub(crate) struct Watch<'a> {
     deadline: Option<Instant>,

@@ -21,7 +21,7 @@ use crate::net::{Body, Net, SplineForm};
 use crate::partition::{KnotVector, Partition, Spline};
 use crate::polynomial::{Frame, Polynomial, Terms};
 use crate::report::Solution;
-use crate::train::{Descent, Learner, Progress, QuasiNewton, Run, Score, Watch, run_epochs};
+use crate::train::{Descent, Learner, Losses, Progress, QuasiNewton, Training, Watch, run_epochs};
 use energy::{Energy, State};
 use patch::Patch;
 
@@ -82,7 +82,7 @@ pub(super) fn solve(setting: &Setting<'_>, options: &SolveOptions, watch: &Watch
     }
     let judge = |state: &State| {
         let loss = start.balance(state, setting.entries.len()).0 / unit;
-        Score { loss, risk: loss, good_enough: false }
+        Losses { loss, risk: loss, good_enough: false }
     };
     let improved = |_: &State, _| {
         watch.publish(Progress {
@@ -94,7 +94,7 @@ pub(super) fn solve(setting: &Setting<'_>, options: &SolveOptions, watch: &Watch
             left: None,
         })
     };
-    let Run { mut best, mut history, reason } = if trainer == Trainer::Varpro {
+    let Training { mut best, mut history, reason } = if trainer == Trainer::Varpro {
         let mut descent = QuasiNewton::new(energy(&go_on));
         run_epochs(start.state.clone(), (recipe.epochs(), 1), || descent.epoch(), judge, improved)
     } else {
