@@ -86,6 +86,17 @@ def disc(x: Array, y: Array) -> Array:
     return np.where(np.hypot(x - 0.45, y - 0.55) < 0.3, 2 + x, np.sin(3 * y))
 
 
+def peaks(x: Array, y: Array) -> Array:
+    x, y = 6 * x - 3, 6 * y - 3
+    return (
+        3 * (1 - x) ** 2 * np.exp(-(x**2) - (y + 1) ** 2)
+        - 10 * (x / 5 - x**3 - y**5) * np.exp(-(x**2) - y**2)
+        - np.exp(-((x + 1) ** 2) - y**2) / 3
+    )
+
+
+PEAKS = Case("peaks", 2, 8_000, 2e-7, peaks)
+
 HEADLINE = [
     Case("franke", 2, 10_000, 1e-8, franke),
     Case("front", 2, 10_000, 5e-5, front),

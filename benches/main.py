@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+import ending
 import evaluation
 import exports
 import noisy
@@ -36,6 +37,7 @@ def main() -> None:
         "scale": lambda: scale.scale(arguments.threads),
         "growth": scale.growth,
         "reliability": lambda: tables.reliability(arguments.threads, arguments.seeds),
+        "ending": lambda: ending.ending(arguments.threads, arguments.seeds),
     }
     if arguments.data:
         sections["engine"] = lambda: tables.engine(arguments.data, arguments.threads)
