@@ -108,6 +108,7 @@ fn take_turn(
 ) -> (Net<Rbf>, Vec<Errors>, Turn) {
     let (count, go_on) = (rows.len() as f64, || watch.check());
     let mut search = finished(Search::new(plan, rows, aim * plan.goal.aim(), memory, &|| Ok(())));
+    search.train_fully();
     let mut grow = || -> Watched<()> {
         if !search.has_ended() {
             search.follow(Move::Retrain, &go_on)?;

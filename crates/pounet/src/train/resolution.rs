@@ -75,8 +75,8 @@ impl Side {
     }
 }
 
-/// For each cell and other, the rows that the cell rules where the two weights are closest. A row's
-/// rivals are the cells that nearly share it, and the heaviest of those that do not.
+/// For each pair of cells, the rows that the first rules where the two weights are closest. A row counts
+/// for the cells that nearly share it, and for the heaviest of those that do not.
 fn nearest_rows(partition: &impl Partition, rows: &Rows) -> BTreeMap<(usize, usize), Side> {
     // As many as it takes to place a curved boundary.
     let keep = (partition.n_params() / partition.cells()).min(MOST_NEAREST);

@@ -86,9 +86,10 @@ fn squared_distance(rows: &Rows, a: usize, b: usize) -> f64 {
 
 /// Rows that are unusually close to each other, closest first: a quarter of all, and at least a few.
 fn closest_pairs(rows: &Rows) -> Vec<(usize, usize)> {
+    let window = if rows.inputs() == 1 { 1 } else { WINDOW };
     let nearest = |row: usize| {
         let later =
-            (row + 1..rows.len().min(row + 1 + WINDOW)).map(|other| (squared_distance(rows, row, other), row, other));
+            (row + 1..rows.len().min(row + 1 + window)).map(|other| (squared_distance(rows, row, other), row, other));
         later.min_by(|a, b| a.0.total_cmp(&b.0))
     };
     let mut pairs: Vec<_> = (0..rows.len()).step_by(rows.len().div_ceil(20_000)).filter_map(nearest).collect();

@@ -29,8 +29,9 @@ const CAUTIOUS_PRICE: f64 = 54.0;
 /// Lower prices in a row that may fail to validate better.
 const PATIENCE: usize = 2;
 const MOST_PRICES: usize = 80;
-/// The noise is measured at so many places, with polynomials of this degree.
-const PROBES: (usize, usize) = (15, 8);
+/// The noise is measured at so many places: a few show that a table is clean, and more show how noisy it is.
+const PLACES: [usize; 2] = [2, 15];
+const PROBE_DEGREE: usize = 8;
 
 /// A spline for each fold.
 type Splines = Vec<SplineEvaluator>;
@@ -49,16 +50,22 @@ impl<'a> Pieces<'a> {
 
     fn fit(&self, best: &mut Best<Splines>, budget: &Budget<'_>) -> Watched<bool> {
         let (Prepared { plan, source, table, .. }, folds) = (&*self.0, self.0.folds());
-        let mut noise = vec![0.0; plan.outputs()];
-        if plan.goal.validate {
-            let places = source.neighbourhoods(&table.rows, PROBES.0, Noise::rows_needed(1, PROBES.1), plan.seed);
-            noise = Noise::measure(&places, PROBES.1, &|| budget.go_on())?.iter().map(|noise| noise.most).collect();
+        let mut noise = vec![Noise::default(); plan.outputs()];
+        let (targets, mut is_noisy) = (plan.goal.targets(plan.goal.aim()), false);
+        for places in PLACES.into_iter().filter(|_| plan.goal.validate) {
+            let places = source.neighbourhoods(&table.rows, places, Noise::rows_needed(1, PROBE_DEGREE), plan.seed);
+            noise = Noise::measure(&places, PROBE_DEGREE, &|| budget.go_on())?;
+            is_noisy = noise.iter().zip(&targets).any(|(noise, target)| noise.most > *target);
+            if !is_noisy {
+                break;
+            }
         }
         for stride in condense::strides(plan, self.0.len()) {
-            let is_noisy = noise.iter().zip(plan.goal.targets(plan.goal.aim())).any(|(noise, target)| *noise > target);
             let condensed = |rows: &Arc<Rows>| Arc::new(condense::condensed(rows, stride, is_noisy));
             let folds = Folds { training: folds.training.iter().map(condensed).collect(), held_out: Vec::new() };
-            let averaged: Vec<f64> = noise.iter().map(|noise| noise / (stride as f64).sqrt()).collect();
+            let root = (stride as f64).sqrt();
+            let averaged: Vec<_> =
+                noise.iter().map(|own| Noise { least: own.least / root, most: own.most / root, ..*own }).collect();
             let is_capped = self.search(&folds, &averaged, best, budget)?;
             if best.kept.as_ref().is_some_and(|(splines, assessment, _)| {
                 condense::suffices(&self.0, &splines[splines.len() - 1], assessment)
@@ -70,12 +77,12 @@ impl<'a> Pieces<'a> {
     }
 
     /// Trains on the rows of these folds, and says whether `max_params` held it back.
-    fn search(&self, folds: &Folds, noise: &[f64], best: &mut Best<Splines>, budget: &Budget<'_>) -> Watched<bool> {
+    fn search(&self, folds: &Folds, noise: &[Noise], best: &mut Best<Splines>, budget: &Budget<'_>) -> Watched<bool> {
         let (plan, validate, count) = (&self.0.plan, self.0.plan.goal.validate, folds.all().len() as f64);
         let (targets, mut starts) = (plan.goal.targets(plan.goal.aim()), vec![Vec::new(); folds.training.len()]);
         // In these units, a price of one suits either a few pieces that share the tolerance, or the noise.
         let cautious = CAUTIOUS_PRICE / (plan.outputs() as f64).sqrt();
-        let unit = |(target, noise): (&f64, &f64)| (target * (count / 32.0).sqrt()).max(noise * cautious.sqrt());
+        let unit = |(target, noise): (&f64, &Noise)| (target * (count / 32.0).sqrt()).max(noise.most * cautious.sqrt());
         let units: Vec<f64> = targets.iter().zip(noise).map(unit).collect();
         // The lowest price known to miss the tolerance, and the highest known to meet it or to cost too much.
         let (mut coarse, mut fine, mut price, mut is_capped) = (None::<f64>, None::<f64>, 1.0f64, false);
@@ -91,12 +98,12 @@ impl<'a> Pieces<'a> {
             );
             let (affordable, met, share) =
                 (size.0 <= plan.max_params, assessment.standing() == Standing::Safe, assessment.share());
-            // An error well below the noise shows that it was only detail.
+            // Prices fall slowly only in sure noise. An error well below it shows that it was only detail.
             let is_noisy = noise
                 .iter()
                 .zip(&targets)
                 .zip(&assessment.0)
-                .any(|((noise, target), own)| noise > target && own.rms > 0.6 * noise);
+                .any(|((noise, target), own)| noise.least > *target && own.rms > 0.6 * noise.most);
             let is_smallest = size.1 == plan.cells.unwrap_or(1) && price > 1e6;
             is_capped |= !affordable;
             if affordable {

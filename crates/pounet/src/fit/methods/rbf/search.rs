@@ -85,6 +85,11 @@ impl Search {
         })
     }
 
+    /// Lets every move take all the steps that pay, which costs time and saves parameters and rows.
+    pub fn train_fully(&mut self) {
+        self.trainer.free_work = u64::MAX;
+    }
+
     pub fn memory(&self) -> Memory {
         Memory { stage: self.best.without_rows(), rates: self.rates, rows_per_unknown: self.trainer.rows_per_unknown }
     }

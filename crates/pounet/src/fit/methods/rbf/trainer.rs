@@ -17,8 +17,7 @@ use crate::train::{GoOn, LeastSquares, Pruning, Rows, Solved, Watched, descend, 
 /// The least sample, in rows for each unknown.
 const ROWS_PER_UNKNOWN: f64 = 6.0;
 /// The least and the most steps on the partition after a move. Most descents end sooner, when steps stop paying.
-const STEPS: (usize, usize) = (4, 30);
-/// Multiplications that any move may spend on them.
+const STEPS: (u64, u64) = (4, 30);
 const FREE_WORK: u64 = 10_000_000_000;
 const STEPS_AFTER_TRIMMING: usize = 6;
 /// A term stays if it buys at least this order of convergence in the loss.
@@ -44,6 +43,8 @@ pub(super) struct Trainer {
     corners: Option<Corners>,
     sampler: Sampler,
     pub rows_per_unknown: f64,
+    /// Multiplications that any move may spend on its steps.
+    pub free_work: u64,
     work: AtomicU64,
     /// The work up to the net that others grow from.
     work_before: u64,
@@ -58,6 +59,7 @@ impl Trainer {
             sampler: Sampler::new(rows.len(), plan.seed),
             rows,
             rows_per_unknown: ROWS_PER_UNKNOWN,
+            free_work: FREE_WORK,
             work: AtomicU64::new(0),
             work_before: 0,
         }
@@ -159,8 +161,8 @@ impl Trainer {
         if slimming != Slimming::Never {
             // One move may cost half as much as all that came before it.
             let each = (sample.rows.len() * solved.net.unknowns().pow(2)) as u64;
-            let steps = (self.work_before / 2).max(FREE_WORK) / each.max(1);
-            solved = descend(&mut problem, solved, (steps as usize).clamp(STEPS.0, STEPS.1), &mut damping)?;
+            let steps = (self.work_before / 2).max(self.free_work) / each.max(1);
+            solved = descend(&mut problem, solved, steps.clamp(STEPS.0, STEPS.1) as usize, &mut damping)?;
         }
         if slimming == Slimming::Last {
             solved = self.slim(&mut problem, solved, parent)?;
