@@ -14,7 +14,7 @@ use crate::report::StopReason;
 use crate::train::{Row, Rows};
 
 /// Rows of a long table that are judged at once.
-const CHUNK: usize = 1 << 16;
+const CHUNK: usize = 1 << 13;
 
 #[derive(Clone)]
 pub(crate) struct Candidate<'a> {
@@ -26,8 +26,8 @@ pub(crate) struct Candidate<'a> {
 
 impl<'a> Candidate<'a> {
     /// `assessment` is a method's, from its validation. The net is also measured as the model will give it, within
-    /// its bounds, on every row and on the validation rows, and the worse figures stand. `limit` is what ended the
-    /// method, if not its own lack of progress.
+    /// its bounds, on the table's rows and on the validation rows, and the worse figures stand. No net converges before
+    /// it has met every row. `limit` is what ended the method, if not its own lack of progress.
     pub fn new(prepared: &Arc<Prepared<'a>>, body: Body, assessment: Assessment, limit: Option<StopReason>) -> Self {
         let (Prepared { source, plan, table, .. }, outputs) = (&**prepared, prepared.plan.outputs());
         let ranges: Vec<_> = source.coordinates.outputs.iter().map(|output| output.range()).collect();
@@ -39,18 +39,30 @@ impl<'a> Candidate<'a> {
             };
             rows.values(&body, outputs).into_iter().enumerate().map(of_output).collect::<Vec<_>>()
         };
-        let usable = if table.is_sample() { &table.data.usable() } else { &table.rows };
-        let chunks: Vec<_> = usable.par_chunks(CHUNK).map(|chunk| clamped(&source.rows(chunk))).collect();
-        let measured = [chunks.into_iter().reduce(pooled), prepared.given_rows().as_ref().map(clamped)];
-        let worse = |(output, &estimate): (usize, &Estimate)| {
-            let each =
-                measured.iter().flatten().map(|errors| Estimate::new(&plan.goal, output, None, Some(errors[output])));
-            let worse = each.clone().fold(estimate, Estimate::or_worse);
-            // Most rows of a long table are fresh to a net of its sample, and all methods share them.
-            let fresh = each.take(1).find(|_| table.is_sample() && body.patches() == 0);
-            fresh.map_or(worse, |Estimate { likely, effective_rows, .. }| Estimate { likely, effective_rows, ..worse })
+        let given = prepared.given_rows().as_ref().map(clamped);
+        let measured = |rows: &[u32]| {
+            let chunks: Vec<_> = rows.par_chunks(CHUNK).map(|chunk| clamped(&source.rows(chunk))).collect();
+            let measured = [chunks.into_iter().reduce(pooled), given.clone()];
+            let worse = |(output, &estimate): (usize, &Estimate)| {
+                let each =
+                    measured.iter().flatten().map(|own| Estimate::new(&plan.goal, output, None, Some(own[output])));
+                let worse = each.clone().fold(estimate, Estimate::or_worse);
+                // Most rows of a long table are fresh to a net of its sample, and all methods share them.
+                let fresh = each.take(1).find(|_| table.is_sample() && body.patches() == 0);
+                fresh.map_or(worse, |Estimate { likely, effective_rows, .. }| Estimate {
+                    likely,
+                    effective_rows,
+                    ..worse
+                })
+            };
+            Assessment(assessment.0.iter().enumerate().map(worse).collect())
         };
-        let estimates: Vec<Estimate> = assessment.0.iter().enumerate().map(worse).collect();
+        let mut judged = measured(&table.judged);
+        // Patches have measured every row already, but not within bounds.
+        let is_unproven = body.patches() == 0 || !table.options.knowledge.bounds.is_empty();
+        if table.judged.len() < table.summary.rows && is_unproven && judged.standing() > Standing::Short {
+            judged = measured(&table.data.usable());
+        }
 
         let rows = source.means(&prepared.chosen(&|_| true));
         let mut diagnoses = Diagnosis::of_each(&rows, &rows.residuals(&body), &assessment.0, &plan.goal.scatter);
@@ -61,7 +73,7 @@ impl<'a> Candidate<'a> {
             diagnosis.is_clamped = beyond > assessment.0[output].rms;
             diagnosis.limit = limit;
         }
-        Self { prepared: Arc::clone(prepared), body: Arc::new(body), assessment: Assessment(estimates), diagnoses }
+        Self { prepared: Arc::clone(prepared), body: Arc::new(body), assessment: judged, diagnoses }
     }
 
     /// The mean of the rows, for a method that was cut short before it had a net.

@@ -29,7 +29,9 @@ const SMOOTHED_ROWS: std::ops::Range<usize> = 20..300;
 pub(super) const FIRST_WORK: u64 = 3_000_000_000;
 /// Those that a net in two inputs gets before patches are tried.
 const WORK_BEFORE_PATCHES: u64 = 10_000_000_000;
-/// Beyond this many, more work has to promise ever more.
+/// The next round of a larger net may cost more than all the patches. On a long table, so may that of one half as large.
+const SIZE_BEFORE_PATCHES: usize = 500;
+/// Beyond this many multiplications, more work has to promise ever more.
 const DEAR_WORK: f64 = 3e10;
 /// In the log of the error: how far a net may be behind the best and still lead somewhere, and how close two must be
 /// for their mean to beat both.
@@ -220,9 +222,9 @@ pub(super) fn next(state: &State<'_, '_>) -> Option<Step> {
     let takes_options = options.partition.is_none() && check(table.data, options, PartitionKind::Patches).is_ok();
     let may_patch = is_net && has_fine_axes && takes_options;
     let is_dense = inputs <= 3 && rows >= 1000 && options.validate && options.max_params.is_none();
-    let is_too_long = may_patch && table.summary.rows > LARGEST_SAMPLE;
-    // Only more rows can show detail in white noise, and a net makes better use of them if it can hold them.
-    let patches = may_patch && (table.summary.rows >= FIRST_SAMPLE || is_dense) && (!is_white || is_too_long);
+    // Only more rows can show detail in white noise. A net makes better use of them, if it can hold them.
+    let hides_detail = table.summary.rows > LARGEST_SAMPLE && diagnosis.is_structured;
+    let patches = may_patch && (table.summary.rows >= FIRST_SAMPLE || is_dense) && (!is_white || hides_detail);
     let resumes = match paused {
         Some(pause) if patches && !steps.contains(&Step::Try(Method::Patches)) => goes_before_patches(leader, pause),
         Some(pause) => may_catch_up(state, pause),
@@ -259,19 +261,32 @@ pub(super) fn next(state: &State<'_, '_>) -> Option<Step> {
 }
 
 /// Patches suit more inputs less, so the net gets longer there. In few, it gives way once it is far off and slow.
-fn goes_before_patches(leader: &Candidate<'_>, Pause { work, gain }: Pause) -> bool {
+fn goes_before_patches(leader: &Candidate<'_>, Pause { work, gain, is_leaping }: Pause) -> bool {
     let inputs = leader.prepared().plan.caps.len();
-    let is_far = inputs <= 3 && leader.assessment().share() > 3e3 && gain < 1.0;
-    work < WORK_BEFORE_PATCHES << (2 * (inputs.clamp(2, 4) - 2)) && !is_far
+    let is_far = inputs <= 3 && leader.assessment().share() > 3e3 && gain < 1.0 && !is_leaping;
+    let harder = inputs.clamp(2, 4) - 2;
+    let size = if leader.prepared().table.is_sample() { SIZE_BEFORE_PATCHES / 2 } else { SIZE_BEFORE_PATCHES };
+    let is_large = leader.size() > size << harder;
+    work < WORK_BEFORE_PATCHES << (2 * harder) && !is_far && !is_large
 }
 
 /// Whether twice the work may take the leader past the best net, by a gain that is worth its time.
-fn may_catch_up(State { leader, other, best, .. }: &State<'_, '_>, Pause { work, gain }: Pause) -> bool {
+fn may_catch_up(State { leader, other, best, .. }: &State<'_, '_>, Pause { work, gain, is_leaping }: Pause) -> bool {
+    let table = &leader.prepared().table;
+    // With many rows, patches would have resolved any wave that one net can.
+    let may_resolve = other.is_none() || table.summary.rows < FIRST_SAMPLE && (work as f64) < DEAR_WORK;
+    let gain = if !is_leaping {
+        gain
+    } else if may_resolve {
+        f64::INFINITY
+    } else {
+        return false;
+    };
     // A caller who has set `max_params` wants it used, and so does one whose tolerance is in sight.
-    let is_wanted =
-        leader.prepared().table.options.max_params.is_some() || leader.assessment().share().ln() < 2.0 * gain;
-    let price = if is_wanted { 0.0 } else { 0.5 * (work as f64 / DEAR_WORK).ln().max(0.0) };
     let (error, diagnosis) = worst(best);
+    let in_sight = (2.0 * gain).max(if diagnosis.is_noise { 0.0 } else { STILL_LEADS });
+    let is_wanted = table.options.max_params.is_some() || leader.assessment().share().ln() < in_sight;
+    let price = if is_wanted { 0.0 } else { 0.5 * (work as f64 / DEAR_WORK).ln().max(0.0) };
     best.score().gain(leader.score()) <= 1.5 * (gain.max(0.0) - price)
         && !(other.is_some() && diagnosis.is_white(error))
 }

@@ -59,6 +59,8 @@ impl<'a> LeastSquares<'a> {
         // Each part pays for a matrix of its own, so it gets several blocks.
         let parts = if self.rows.len() * work < WORTH_A_THREAD { 1 } else { (blocks / 8).clamp(2, 32) };
         let map = |blocks: Range<usize>| {
+            // A part's matrix may take long to make.
+            (self.go_on)()?;
             let (mut design, mut result) = (Design::new(net, extra, self.rows), start());
             for block in blocks {
                 (self.go_on)()?;

@@ -55,7 +55,9 @@ impl Diagnosis {
             let has_evidence = rows.len() >= FEWEST_ROWS && (are_close || is_bell && estimate.rms < EXPLAINED);
             let is_noise =
                 is_most(scatter.powi(2) + if has_evidence { nugget } else { 0.0 }) || estimate.rms < 1e3 * ROUNDING;
-            let (is_concentrated, agreement) = (errors.is_concentrated(rows.len()), Errors::agreement(residuals));
+            // Neighbours that were rounded to the same value share their error, which no net can remove.
+            let agreement = Errors::agreement(residuals, |row| rows.y(row, output) != rows.y(row + 1, output));
+            let is_concentrated = errors.is_concentrated(rows.len());
             Self { noise, is_noise, is_concentrated, is_structured: agreement > Errors::STRUCTURED, ..Self::default() }
         };
         residuals.iter().zip(estimates).enumerate().map(of_output).collect()
@@ -119,12 +121,12 @@ mod tests {
     fn diagnose((count, inputs): (usize, usize), function: fn(f64) -> f64, noise: f64, seed: u64) -> Diagnosis {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
         let draws: Vec<f64> = (0..count * inputs).map(|_| random.random_range(-1.0..1.0)).collect();
-        let rows = Rows::build(inputs, 1, count, |row, Row { u, weight, .. }| {
+        let rows = Rows::build(inputs, 1, count, |row, Row { u, y, weight }| {
             u.copy_from_slice(&draws[row * inputs..][..inputs]);
             (u[0], *weight) = (2.0 * row as f64 / count as f64 - 1.0, 1.0);
+            y[0] = function(u[0]) + noise * 3f64.sqrt() * draws[row * inputs];
         });
-        let residual = |row: usize| function(rows.u(row, 0)) + noise * 3f64.sqrt() * draws[row * inputs];
-        let residuals: Vec<f64> = (0..count).map(residual).collect();
+        let residuals: Vec<f64> = (0..count).map(|row| rows.y(row, 0)).collect();
         let goal = Goal { tolerance: vec![1e-6], scatter: vec![0.0], norm: Norm::Rms, validate: true, inputs };
         let estimate = Estimate::new(&goal, 0, Some(Errors::new(&residuals, rows.weights())), None);
         Diagnosis::of_each(&rows, &[residuals], &[estimate], &[0.0])[0]

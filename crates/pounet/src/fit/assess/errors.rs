@@ -133,8 +133,10 @@ impl Errors {
 
     /// The correlation between the errors of rows that are next in order, and so close in space, in standard
     /// errors. It is small both for noise and when a few rows hold all the error.
-    pub fn agreement(errors: &[f64]) -> f64 {
-        let products = || errors.windows(2).map(|pair| pair[0] * pair[1]);
+    /// `counts` says whether a row and the next are to be compared.
+    pub fn agreement(errors: &[f64], counts: impl Fn(usize) -> bool) -> f64 {
+        let products =
+            || (1..errors.len()).filter(|&next| counts(next - 1)).map(|next| errors[next - 1] * errors[next]);
         products().sum::<f64>() / products().map(|product| product * product).sum::<f64>().sqrt().max(f64::MIN_POSITIVE)
     }
 

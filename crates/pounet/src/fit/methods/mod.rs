@@ -42,6 +42,8 @@ pub(crate) struct Pause {
     pub work: u64,
     /// How far the log of the error fell in the last two thirds of that work. It is infinite if that is not known yet.
     pub gain: f64,
+    /// Whether it is after a gain that shows only at the end, as when a wave is resolved.
+    pub is_leaping: bool,
 }
 
 pub(crate) struct Budget<'a> {

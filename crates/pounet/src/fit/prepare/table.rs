@@ -11,6 +11,9 @@ use crate::data::{Data, in_validation};
 use crate::error::{Error, Result};
 use crate::fit::options::FitOptions;
 
+/// Rows that show a net's error well enough to rank it.
+const JUDGED: usize = 125_000;
+
 /// Nothing in it depends on the order in which the rows came, but for the rounding of a long table's moments.
 pub(crate) struct Table<'a> {
     pub data: &'a Data<'a>,
@@ -18,6 +21,8 @@ pub(crate) struct Table<'a> {
     /// Of every row.
     pub summary: Summary,
     pub rows: Vec<u32>,
+    /// The rows that every net is measured on: all, or a larger sample of a very long table.
+    pub judged: Vec<u32>,
     /// The ranges of `rows` that share their inputs.
     pub groups: Vec<Range<usize>>,
     /// For each input.
@@ -50,7 +55,12 @@ impl<'a> Table<'a> {
         let summary = Summary { dropped: summary.dropped + dropped, ..summary };
         let of_input = |input| Levels::new(rows.iter().map(|&row| data.x(row as usize)[input]).collect(), groups.len());
         let levels = (0..data.inputs()).into_par_iter().map(of_input).collect();
-        Ok(Self { data, options, summary, rows, groups, levels, given })
+        let judged = if rows.len() < summary.rows {
+            sample(data, &data.usable(), JUDGED.max(2 * rows.len()))
+        } else {
+            rows.clone()
+        };
+        Ok(Self { data, options, summary, rows, judged, groups, levels, given })
     }
 
     /// Whether the table has rows that this does not hold.
@@ -108,16 +118,18 @@ impl<'a> Table<'a> {
     }
 }
 
-/// A larger sample holds each smaller one.
-fn sorted_sample(data: &Data<'_>, usable: &[u32], most: usize) -> Vec<u32> {
+/// About `most` of the rows, or all if that is not many more. A larger sample holds each smaller one.
+fn sample(data: &Data<'_>, usable: &[u32], most: usize) -> Vec<u32> {
     let threshold = (most as f64 / usable.len() as f64 * u64::MAX as f64) as u64;
     let is_whole = usable.len() / 2 <= most;
-    let mut rows: Vec<u32> =
+    let rows: Vec<u32> =
         usable.par_iter().copied().filter(|&row| is_whole || Table::hash(data, row as usize) < threshold).collect();
     // Copies of a few rows share their hashes, and may all miss the sample.
-    if rows.len() < most / 2 && !is_whole {
-        rows = usable.to_vec();
-    }
+    if rows.len() < most / 2 && !is_whole { usable.to_vec() } else { rows }
+}
+
+fn sorted_sample(data: &Data<'_>, usable: &[u32], most: usize) -> Vec<u32> {
+    let mut rows = sample(data, usable, most);
     let values = |row: u32| (data.x(row as usize), data.y(row as usize));
     rows.par_sort_by(|&a, &b| values(a).partial_cmp(&values(b)).unwrap_or(std::cmp::Ordering::Equal));
     rows

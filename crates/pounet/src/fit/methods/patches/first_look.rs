@@ -11,6 +11,7 @@ use crate::train::{Row, Rows, UNINTERRUPTED, finished};
 const THIN: f64 = 3e-3;
 /// Each power of a thin input counts as so many degrees.
 const THIN_COST: usize = 4;
+const HASTY_TERMS: usize = 500;
 
 pub(super) struct Look {
     /// One polynomial, with all the terms that the rows allow.
@@ -38,7 +39,10 @@ impl Grower<'_> {
         // Points never leave the circle of a periodic input, so no power across it is of any use.
         let cost = if self.plan.edges.is_empty() { local_degree(1) + 1 } else { THIN_COST };
         let costs: Vec<usize> = thin.iter().map(|&thin| if thin { cost } else { 1 }).collect();
-        let degree = (1..=local_degree(free)).rfind(|&degree| count_terms(degree, &caps, &costs) <= 2 * rows.len());
+        // After a halt, the boxes that are left must be done quickly, however many outputs there are.
+        let affordable = if (self.go_on)().is_ok() { usize::MAX } else { HASTY_TERMS / rows.outputs().isqrt() };
+        let most = affordable.min(2 * rows.len());
+        let degree = (1..=local_degree(free)).rfind(|&degree| count_terms(degree, &caps, &costs) <= most);
         let (terms, ridge) = (terms_of(degree.unwrap_or(0), &caps, &costs), 1e-2 * self.floor().powi(2));
         let (net, variances) = finished(regress(&rows, frame, terms, ridge, UNINTERRUPTED));
         Look { net, variances, rows: rows.len(), thin }

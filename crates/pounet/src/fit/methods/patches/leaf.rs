@@ -9,7 +9,7 @@ use crate::fit::assess::{Errors, left_out, pooled};
 use crate::net::{Evaluator, Net, PatchNet};
 use crate::partition::{Rbf, Support};
 use crate::report::{Norm, StopReason};
-use crate::train::{LeastSquares, Pruning, Rows, Solved, UNINTERRUPTED, finished, prune, settle, solve};
+use crate::train::{LeastSquares, Pruning, Rows, Solved, UNINTERRUPTED, Watched, finished, prune, settle, solve};
 
 /// Rows for each term in a solve through noise.
 pub(super) const NOISY_ROWS: usize = 100;
@@ -33,23 +33,29 @@ impl Grower<'_> {
         let (rows, has_repeats) = source
             .grouped(&picks, |groups| (source.with_slopes(groups, self.distinct_rows), groups.len() < picks.len()));
         let problem = LeastSquares::new(&rows, 1e-2 * self.floor().powi(2), 10.0, &work, UNINTERRUPTED);
-        let (solved, mut errors) = if rows.len() < 4 * net.n_terms() && self.plan.goal.validate && self.price == 0.0 {
+        let has_few_rows = rows.len() < 4 * net.n_terms();
+        let (net, mut errors) = if has_few_rows && self.plan.goal.validate && self.price == 0.0 {
             self.smoothest(problem, &net, support)
         } else {
-            self.pruned(problem, net, support, picks.len() as f64 / members.len() as f64)
+            let problem = LeastSquares { go_on: if has_few_rows { UNINTERRUPTED } else { self.go_on }, ..problem };
+            self.pruned(problem, net.clone(), support, picks.len() as f64 / members.len() as f64).unwrap_or_else(|_| {
+                // After a halt the first look stands, and its residuals are raised by the mean leverage.
+                let optimism = 1.0 / (1.0 - net.n_terms() as f64 / rows.len() as f64);
+                let errors = self.judge(&net, picks.iter().copied(), support);
+                (net, errors.into_iter().map(|errors| errors.scaled(optimism)).collect())
+            })
         };
         // Rows that repeat a trained one flatter the net, and those that were merged hide their scatter.
         if has_repeats || picks.len() < members.len() {
             let mut taken = positions.into_iter().filter(|_| !has_repeats).peekable();
             let others = (0..).zip(members).filter(|(position, _)| taken.next_if_eq(position).is_none());
-            for (errors, others) in errors.iter_mut().zip(self.judge(&solved.net, others.map(|(_, &row)| row), support))
-            {
+            for (errors, others) in errors.iter_mut().zip(self.judge(&net, others.map(|(_, &row)| row), support)) {
                 *errors = if has_repeats { others.no_better_than(*errors) } else { errors.pooled(others) };
             }
         }
         let (short, overshoots) =
-            (self.is_short(&errors).then_some(StopReason::TooFewRows), overshoots(&solved.net, &rows, support));
-        Leaf { net: PatchNet::of(solved.net), errors, rows: members.len(), short, overshoots }
+            (self.is_short(&errors).then_some(StopReason::TooFewRows), overshoots(&net, &rows, support));
+        Leaf { net: PatchNet::of(net), errors, rows: members.len(), short, overshoots }
     }
 
     /// Each output's errors on some rows, weighted as the patch is.
@@ -65,10 +71,15 @@ impl Grower<'_> {
     }
 
     /// The errors of rows that are left out singly, and the least independence of any.
-    fn left_out(&self, problem: &LeastSquares<'_>, solved: &Solved<Rbf>, support: &Support) -> (Vec<Errors>, f64) {
+    fn left_out(
+        &self,
+        problem: &LeastSquares<'_>,
+        solved: &Solved<Rbf>,
+        support: &Support,
+    ) -> Watched<(Vec<Errors>, f64)> {
         let mut misses = problem.rows.residuals(&Evaluator::new(solved.net.clone()));
-        let least = if self.plan.goal.validate { finished(left_out(problem, solved, &mut misses, Some)) } else { 1.0 };
-        (self.weighed(&misses, problem.rows, support), least)
+        let least = if self.plan.goal.validate { left_out(problem, solved, &mut misses, Some)? } else { 1.0 };
+        Ok((self.weighed(&misses, problem.rows, support), least))
     }
 
     /// Errors count as much as the patch does at their rows.
@@ -86,13 +97,13 @@ impl Grower<'_> {
     }
 
     /// With few rows the penalty decides, and leaving rows out chooses it.
-    fn smoothest(&self, problem: LeastSquares<'_>, net: &Net<Rbf>, support: &Support) -> (Solved<Rbf>, Vec<Errors>) {
+    fn smoothest(&self, problem: LeastSquares<'_>, net: &Net<Rbf>, support: &Support) -> (Net<Rbf>, Vec<Errors>) {
         let squares = |errors: &[Errors]| errors.iter().map(|errors| errors.rms().powi(2)).sum::<f64>();
         let attempt = |ridge: f64| {
             let problem = LeastSquares { ridge: vec![ridge; self.targets.len()], ..problem.clone() };
             let solved = finished(solve(&problem, net.clone()));
-            let (errors, independence) = self.left_out(&problem, &solved, support);
-            ((solved, errors), independence)
+            let (errors, independence) = finished(self.left_out(&problem, &solved, support));
+            ((solved.net, errors), independence)
         };
         let (mut ridge, mut best) = (1e-2f64, attempt(1e-2).0);
         while ridge > 1e-26 {
@@ -116,8 +127,8 @@ impl Grower<'_> {
         net: Net<Rbf>,
         support: &Support,
         share: f64,
-    ) -> (Solved<Rbf>, Vec<Errors>) {
-        let (solved, rows) = (finished(settle(&mut problem, net)), problem.rows);
+    ) -> Watched<(Net<Rbf>, Vec<Errors>)> {
+        let (solved, rows) = (settle(&mut problem, net)?, problem.rows);
         let total: f64 = rows.weights().sum();
         let enough = |(target, loss): (&f64, &f64)| (total * (0.6 * target).powi(2)).max(*loss).max(1e-100);
         problem.enough = self.targets.iter().zip(&solved.loss).map(enough).collect();
@@ -131,9 +142,9 @@ impl Grower<'_> {
             let priced = self.price * share * rows.len() as f64 / shares(rows, support).sum::<f64>() / mean_enough;
             Pruning { threshold: priced.max(2.0 / rows.len() as f64), budget: f64::INFINITY, max_terms: usize::MAX }
         };
-        let solved = finished(prune(&problem, &solved, &pruning)).unwrap_or(solved);
-        let (errors, _) = self.left_out(&problem, &solved, support);
-        (solved, errors)
+        let solved = prune(&problem, &solved, &pruning)?.unwrap_or(solved);
+        let (errors, _) = self.left_out(&problem, &solved, support)?;
+        Ok((solved.net, errors))
     }
 }
 

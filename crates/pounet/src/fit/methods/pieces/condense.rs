@@ -40,7 +40,7 @@ pub(super) fn suffices(prepared: &Prepared<'_>, spline: &SplineEvaluator, assess
     let (all, tolerances) = (prepared.folds().all(), &prepared.plan.goal.tolerance);
     if assessment.standing() == Standing::Short {
         all.residuals(spline).iter().all(|residuals| {
-            Errors::agreement(residuals) < Errors::STRUCTURED
+            Errors::agreement(residuals, |_| true) < Errors::STRUCTURED
                 && !Errors::new(residuals, all.weights()).is_concentrated(all.len())
         })
     } else {

@@ -68,7 +68,7 @@ impl Estimator<'_> {
                 *square += weight * (error / scale).powi(2);
             }
             if all.measure(self.plan.goal.norm) > target {
-                structure = structure.max(Errors::agreement(&output.at_rows));
+                structure = structure.max(Errors::agreement(&output.at_rows, |_| true));
             }
             errors.push(all);
         }

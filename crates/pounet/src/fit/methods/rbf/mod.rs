@@ -170,8 +170,9 @@ impl<'a> Method<'a> for GrownNet<'a> {
 
     fn paused(&self) -> Option<Pause> {
         let &(work, score) = self.course.last().filter(|_| self.is_paused)?;
-        let earlier = self.course.iter().rfind(|(then, _)| 3 * then <= work).filter(|_| !self.leader().is_leaping());
-        Some(Pause { work, gain: earlier.map_or(f64::INFINITY, |earlier| score.gain(earlier.1)) })
+        let earlier = self.course.iter().rfind(|(then, _)| 3 * then <= work);
+        let gain = earlier.map_or(f64::INFINITY, |earlier| score.gain(earlier.1));
+        Some(Pause { work, gain, is_leaping: self.leader().is_leaping() })
     }
 
     fn take_rows(&mut self, prepared: &Arc<Prepared<'a>>) {

@@ -28,6 +28,8 @@ const PROGRESS: f64 = 0.15;
 /// every move has failed so many times.
 const PATIENCE: u64 = 1_500_000_000;
 const MOST_SETBACKS: usize = 3;
+/// A target that is this share of the error is near, and is worth up to three times the patience.
+const NEAR: f64 = 0.2;
 
 /// What a search on more rows takes over from one on fewer.
 #[derive(Clone)]
@@ -248,10 +250,11 @@ impl Search {
 
     fn pays(&self, stage: &Stage) -> bool {
         let (target, current) = (&self.trainer.target, &self.current);
-        // Creeping along a wave one crest at a time must not put off the leap that resolves it.
+        // Creeping along a wave one crest at a time must not put off the leap that resolves it. A plane is no crest.
         let creeps = target.rate(current, stage) < 0.4
             && target.gain(current, stage) < 0.3
             && self.setbacks == 0
+            && stage.net.unknowns() > 1 + stage.net.inputs()
             && current.structure > 5.0 * Errors::STRUCTURED
             && self.may_be_wave();
         (target.gain(current, stage) > PAYS * current.removable()
@@ -306,7 +309,15 @@ impl Search {
     fn is_out_of_patience(&self) -> bool {
         // With few rows to spare, further gains are small and dear.
         let crowded = 2 * self.current.net.unknowns() > self.trainer.rows.len() && self.trainer.plan.goal.validate;
-        let allowed = PATIENCE + self.milestone.1 / if crowded { 2 } else { 1 };
+        let is_near = self.trainer.target.slack(&self.best).all(|slack| slack > NEAR);
+        let share = if crowded {
+            0.5
+        } else if is_near {
+            1.0 + 2.0 * self.current.removable()
+        } else {
+            1.0
+        };
+        let allowed = PATIENCE + (share * self.milestone.1 as f64) as u64;
         self.setbacks >= if self.current.capped { 1 } else { MOST_SETBACKS } || self.work() - self.milestone.1 > allowed
     }
 
