@@ -47,13 +47,16 @@ pub(super) fn fit<'a>(
     // The easiest outputs and the hardest have the most to lose, so the probes come from both ends.
     let inward = |turn: usize| doubtful[if turn.is_multiple_of(2) { turn / 2 } else { doubtful.len() - 1 - turn / 2 }];
     let (doubtful, mut parts) = (Vec::from_iter((0..doubtful.len()).map(inward)), Vec::new());
+    let mut has_spoilt = false;
     for probes in doubtful.chunks(PROBES).take_while(|_| watch.check().is_ok()) {
         let probe = |&output: &usize| {
             let alone = Run::start(table, first, vec![output], watch)?.complete(effort)?.best;
             Ok((cost(&shared, output, &alone), alone))
         };
         let fits = probes.par_iter().with_max_len(1).map(probe).collect::<Result<Vec<_>>>()?;
-        let is_harmless = fits.iter().all(|(cost, _)| *cost != Cost::Large);
+        // A net that has spoilt one output is doubted until it serves all the probes.
+        has_spoilt |= fits.iter().any(|(cost, _)| *cost == Cost::Large);
+        let is_harmless = !has_spoilt || fits.iter().all(|(cost, _)| *cost == Cost::None);
         parts.extend(fits.into_iter().filter(|(cost, _)| *cost != Cost::None).map(|(_, alone)| Part::whole(alone)));
         if is_harmless {
             break;
