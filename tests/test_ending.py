@@ -75,3 +75,17 @@ def test_noise_is_named_and_measured(rows, inputs, rng):
     x = rng.random((rows, inputs))
     report = pounet.fit(x, np.sin(2 * x.sum(axis=1)) + rng.normal(0, 0.03, rows)).report
     assert (report.stop_reason, report.noise) == ("noise_floor", pytest.approx(0.03, rel=0.25))
+
+
+def test_no_net_converges_on_a_sample_that_misses_a_bad_row(rng):
+    x = rng.random((2_000_000, 2))
+    y = x[:, 0] * x[:, 1]
+    y[1234] += 1
+    assert not pounet.fit(x, y, tol=1e-5, partition="rbf", max_params=10).report.converged
+
+
+def test_no_large_net_is_grown_behind_patches_that_have_rows_enough(rng):
+    x, rates = rng.random((40_000, 2)), np.geomspace(8, 400, 40)
+    y = np.sin(x @ (rates * rng.normal(size=(2, 40))) + rng.uniform(0, 7, 40)) @ rates**-0.8
+    model = pounet.fit(x, y, max_params=10_000, time_limit=60)
+    assert (model.kind, model.report.stop_reason) == ("patches", "max_params")

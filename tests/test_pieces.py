@@ -1,6 +1,7 @@
 """The default fit in one input."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -76,6 +77,15 @@ def test_what_lies_between_two_samples_is_not_claimed(function):
         model = pounet.fit(EVEN, function(EVEN), tol=1e-10)
     away = FRESH[np.abs(FRESH - 1 / np.pi) > 0.02]
     assert np.abs(model(away) - function(away)).max() < 1e-4
+
+
+def test_a_fast_smooth_wave_is_not_taken_for_noise():
+    def chirp(x):
+        return x * np.sin(200 * x**2)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", pounet.ToleranceWarning)
+        assert error(pounet.fit(EVEN, chirp(EVEN), tol=1e-12), chirp) < 1e-11
 
 
 def test_noise_is_averaged(rng):
