@@ -15,7 +15,7 @@ from .problems import Problem
 
 USELESS = 10.0
 """An error of this many times the output's spread is as bad as any, so that no wild model carries a mean."""
-LONGEST = 120.0
+LONGEST = 30.0
 """Seconds after which a fit is cut short, so that a build with a runaway can be scored too."""
 
 Result = dict[str, Any]

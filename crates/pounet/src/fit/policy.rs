@@ -220,11 +220,14 @@ pub(super) fn next(state: &State<'_, '_>) -> Option<Step> {
 
     let has_fine_axes = table.levels.iter().all(|levels| !(2..FEWEST_PATCH_LEVELS).contains(&levels.count));
     let takes_options = options.partition.is_none() && check(table.data, options, PartitionKind::Patches).is_ok();
+    // A net that stalls below its limits lacks rows and not size. In many inputs, boxes lack them even more.
+    let suits_boxes = inputs <= 3 || diagnosis.limit.is_some();
     let may_patch = is_net && has_fine_axes && takes_options;
     let is_dense = inputs <= 3 && rows >= 1000 && options.validate && options.max_params.is_none();
     // Only more rows can show detail in white noise. A net makes better use of them, if it can hold them.
     let hides_detail = table.summary.rows > LARGEST_SAMPLE && diagnosis.is_structured;
-    let patches = may_patch && (table.summary.rows >= FIRST_SAMPLE || is_dense) && (!is_white || hides_detail);
+    let patches =
+        may_patch && suits_boxes && (table.summary.rows >= FIRST_SAMPLE || is_dense) && (!is_white || hides_detail);
     let resumes = match paused {
         Some(pause) if patches && !steps.contains(&Step::Try(Method::Patches)) => goes_before_patches(leader, pause),
         Some(pause) => may_catch_up(state, pause),
