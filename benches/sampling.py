@@ -1,5 +1,6 @@
 """Approximating functions: calls and memory, against treeweave."""
 
+import warnings
 from functools import partial
 
 import treeweave
@@ -34,7 +35,10 @@ def approximate(threads: int) -> None:
     print_head("Approximating", "case", "tol", "converged", "error", *costs, "treeweave: calls", *costs[1:])
     for case, tol in zip(HEADLINE, [1e-8, 1e-8, 1e-6, 1e-6], strict=False):
         points, truth = case.sample(10**6, 10**6)
-        model = pounet.approximate(case.function, [(0, 1)] * case.inputs, tol=tol, threads=threads)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", pounet.ToleranceWarning)
+            box = [(0, 1)] * case.inputs
+            model = pounet.approximate(case.function, box, tol=tol, time_limit=60, threads=threads)
         report, error = model.report, relative_l2(model(points), truth)
         ours = [f"{report.calls:,}", f"{8 * model.n_params:,}", f"{report.seconds:.1f}"]
         peer = tree_costs(case, points, truth, tol)
