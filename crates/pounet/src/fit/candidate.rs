@@ -90,6 +90,12 @@ impl<'a> Candidate<'a> {
         Self::new(prepared, body, Assessment::new(&plan.goal, None, Some(&errors)), Some(limit))
     }
 
+    /// The same net, once larger ones have been tried and did no better.
+    pub fn unlimited(mut self) -> Self {
+        self.diagnoses.iter_mut().for_each(|own| own.limit = own.limit.filter(|&limit| limit != StopReason::MaxParams));
+        self
+    }
+
     /// The mean of two nets in the same coordinates.
     pub fn mean(&self, other: &Self) -> Self {
         let body = Body::Mean(Box::new(Mean { members: [self, other].map(|own| (0.5, own.body().clone())).into() }));

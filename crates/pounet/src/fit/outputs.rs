@@ -36,8 +36,10 @@ pub(super) fn fit<'a>(
     let count = table.data.outputs();
     let may_part = count > 1 && first.may_part_outputs(table.options);
     let run = Run::start(table, first, (0..count).collect(), watch)?;
-    let run = if may_part && count <= PROBES { run } else { run.complete(effort)? };
-    let (history, shared) = (run.history(), { run }.best);
+    let is_first_look = may_part && count <= PROBES;
+    let run = if is_first_look { run } else { run.complete(effort)? };
+    // A first look keeps an output only if a full fit of it did no better, so its budget is not to blame.
+    let (history, shared) = (run.history(), if is_first_look { { run }.best.unlimited() } else { { run }.best });
     let (estimates, diagnoses) = (&shared.assessment().0, shared.diagnoses());
     let mut doubtful: Vec<usize> =
         (0..count).filter(|&output| may_part && estimates[output].standing == Standing::Short).collect();
