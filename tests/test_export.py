@@ -2,9 +2,11 @@
 
 import ctypes
 import functools
+import json
 import runpy
 import shutil
 import subprocess
+import tempfile
 import warnings
 from pathlib import Path
 
@@ -41,6 +43,18 @@ def noisy(a, b, c):
 
 
 TRAINED = {"cells": 5, "degree": 2, "trainer": "adam", "epochs": 5}
+
+
+def mean_with_a_lone_cell():
+    with tempfile.TemporaryDirectory() as folder:
+        path, files = Path(folder, "model.json"), []
+        for cells in (1, 5):
+            fitted(2, ridge, cells=cells, degree=2).save(path)
+            files.append(json.loads(path.read_text()))
+        path.write_text(json.dumps(files[1] | {"net": {"mean": [[0.5, file["net"]] for file in files]}}))
+        return pounet.load(path)
+
+
 MODELS = {
     "constant": lambda: fitted(2, lambda a, b: 0 * a + 7),
     "polynomial": lambda: fitted(5, lambda a, b, c, d, e: np.exp(a * b / 9) + c * d * e, tol=1e-6),
@@ -53,6 +67,7 @@ MODELS = {
     ),
     "baseline": lambda: fitted(2, pair, partition="baseline", epochs=5),
     "ensemble": lambda: fitted(3, noisy, 500),
+    "mean with a lone cell": mean_with_a_lone_cell,
     "logs": lambda: fitted(2, lambda a, b: -np.exp(a) * b**5, rtol=1e-6, log=[1]),
     "periodic": lambda: fitted(2, lambda a, b: np.sin(np.pi * a) * b, periodic={0: 2}),
     "bounded": lambda: fitted(2, lambda a, b: ridge(a, b).clip(-1, 1), bounds=(-1, 1), tol=1e-2),
