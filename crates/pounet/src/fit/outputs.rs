@@ -38,8 +38,9 @@ pub(super) fn fit<'a>(
     let run = Run::start(table, first, (0..count).collect(), watch)?;
     let is_first_look = may_part && count <= PROBES;
     let run = if is_first_look { run } else { run.complete(effort)? };
+    let (history, best) = (run.history(), { run }.best);
     // A first look keeps an output only if a full fit of it did no better, so its budget is not to blame.
-    let (history, shared) = (run.history(), if is_first_look { { run }.best.unlimited() } else { { run }.best });
+    let shared = if is_first_look { best.unlimited() } else { best };
     let (estimates, diagnoses) = (&shared.assessment().0, shared.diagnoses());
     let mut doubtful: Vec<usize> =
         (0..count).filter(|&output| may_part && estimates[output].standing == Standing::Short).collect();

@@ -41,25 +41,29 @@ impl<'a> Table<'a> {
             if rows.len() == usable.len() { &rows } else { &usable },
             options.knowledge.rtol.is_some(),
         );
-        Self::of_rows(data, options, Summary { dropped, ..summary }, rows)
+        Self::of_rows(data, options, Summary { dropped, ..summary }, &usable, rows)
     }
 
     /// The table of some data whose summary, or that of the longer table that it is a sample of, is known.
     pub fn with_summary(data: &'a Data<'a>, options: &'a FitOptions, summary: Summary, most: usize) -> Result<Self> {
-        Self::of_rows(data, options, summary, sorted_sample(data, &data.usable(), most))
+        let usable = data.usable();
+        Self::of_rows(data, options, summary, &usable, sorted_sample(data, &usable, most))
     }
 
-    fn of_rows(data: &'a Data<'a>, options: &'a FitOptions, summary: Summary, rows: Vec<u32>) -> Result<Self> {
+    fn of_rows(
+        data: &'a Data<'a>,
+        options: &'a FitOptions,
+        summary: Summary,
+        usable: &[u32],
+        rows: Vec<u32>,
+    ) -> Result<Self> {
         let given = data.validation_data().map(|given| Self::some_rows(&given, options).map_err(in_validation));
         let ((given, dropped), groups) = (given.transpose()?.unwrap_or_default(), groups_of(data, &rows));
         let summary = Summary { dropped: summary.dropped + dropped, ..summary };
         let of_input = |input| Levels::new(rows.iter().map(|&row| data.x(row as usize)[input]).collect(), groups.len());
         let levels = (0..data.inputs()).into_par_iter().map(of_input).collect();
-        let judged = if rows.len() < summary.rows {
-            sample(data, &data.usable(), JUDGED.max(2 * rows.len()))
-        } else {
-            rows.clone()
-        };
+        let judged =
+            if rows.len() < summary.rows { sample(data, usable, JUDGED.max(2 * rows.len())) } else { rows.clone() };
         Ok(Self { data, options, summary, rows, judged, groups, levels, given })
     }
 
