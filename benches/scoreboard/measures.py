@@ -18,6 +18,9 @@ USELESS = 10.0
 LONGEST = 30.0
 """Seconds after which a fit is cut short, so that a build with a runaway can be scored too."""
 
+FEWEST_POINTS = 50
+"""With fewer of the box's points inside, the fresh points alone give the true error."""
+
 Result = dict[str, Any]
 
 
@@ -35,9 +38,15 @@ def measure(problem: Problem, threads: int | None, peer_errors: list[float] | No
     def counted(errors: Array) -> Array:
         return np.clip(np.nan_to_num(errors, nan=USELESS), problem.tol, USELESS)
 
-    inside = model.inside(problem.fresh)
+    values, std = model(problem.anywhere), model.std(problem.anywhere) / spread
+    misses_anywhere = (values - problem.truth_anywhere) / spread
+    inside, inside_anywhere = model.inside(problem.fresh), model.inside(problem.anywhere)
+    own = _rms(misses[inside])
+    if inside_anywhere.sum() >= FEWEST_POINTS:
+        own = np.maximum(own, _rms(misses_anywhere[inside_anywhere]))
     # The report is of new measurements, so it includes their noise.
-    true = np.hypot(_rms(misses[inside]), problem.noise / spread)
+    true = np.hypot(own, problem.noise / spread)
+    usual_std = np.median(model.std(problem.fresh[inside]), axis=0) / spread
     reported = np.array([output.error for output in report.outputs])
     return problem.traits | {
         "shape": [*problem.x.shape, len(spread)],
@@ -50,10 +59,19 @@ def measure(problem: Problem, threads: int | None, peer_errors: list[float] | No
         "converged": report.converged,
         "false claim": bool(report.converged and true.max() > 2 * problem.tol),
         "reported over true": max(reported.max(), problem.tol) / max(true.max(), problem.tol),
+        "inside": float(inside.mean()),
+        "wild": bool((_is_far(values, problem.y) & ~_is_far(problem.truth_anywhere, problem.y).any(0)).any()),
+        "within 3 std": float(np.mean(np.abs(misses_anywhere) <= 3 * std)),
+        "std over error": geometric_mean(counted(usual_std) / counted(own)),
         "stop reason": report.stop_reason,
         "wrong reason": _is_wrong(report.stop_reason, problem.noise / spread / true, true > problem.tol),
         "kind": model.kind,
     }
+
+
+def _is_far(values: Array, y: Array) -> Array:
+    """Whether each is further than the data's range beyond that range."""
+    return ~(np.abs(values - (y.min(axis=0) + y.max(axis=0)) / 2) <= 1.5 * np.ptp(y, axis=0) + 1e-12)
 
 
 def _is_wrong(reason: str, noise_shares: Array, is_short: Array) -> bool:

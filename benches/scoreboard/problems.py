@@ -30,6 +30,9 @@ class Problem:
     fresh: Array
     truth: Array
     """The function at the fresh points, with no noise."""
+    anywhere: Array
+    """Points all over the rows' box, whether or not it has rows there."""
+    truth_anywhere: Array
     noise: Array
     """For each output, the RMS of what was added to the function."""
 
@@ -49,11 +52,13 @@ def make(name: str) -> Problem:
     choices = samplings.suited(rows, inputs)
     sampling, quality = choices[rng.integers(len(choices))], str(rng.choice(QUALITIES))
     x, fresh = sampling(rng, rows, inputs)
-    values = _outputs(family, rng, np.vstack([x, fresh]), outputs)
-    y = _measured(values[: len(x)], quality, rng)
-    noise = np.sqrt(np.mean((y - values[: len(x)]) ** 2, axis=0))
+    anywhere = np.random.default_rng(rows).uniform(x.min(axis=0), x.max(axis=0), fresh.shape)
+    values = _outputs(family, rng, np.vstack([x, fresh, anywhere]), outputs)
+    exact, truth, truth_anywhere = np.split(values, [len(x), len(x) + len(fresh)])
+    y = _measured(exact, quality, rng)
+    noise = np.sqrt(np.mean((y - exact) ** 2, axis=0))
     if family in families.SPAN_DECADES:
-        x, fresh = families.DECADES**x, families.DECADES**fresh
+        x, fresh, anywhere = (families.DECADES**points for points in (x, fresh, anywhere))
     traits = {
         "family": label,
         "rows": _band(len(x), [100, 2000, 30_000]),
@@ -62,7 +67,8 @@ def make(name: str) -> Problem:
         "quality": quality,
         "sampling": sampling.__name__,
     }
-    return Problem(name, traits, float(rng.choice(TOLERANCES)), x, y, fresh, values[len(x) :], noise)
+    tol = float(rng.choice(TOLERANCES))
+    return Problem(name, traits, tol, x, y, fresh, truth, anywhere, truth_anywhere, noise)
 
 
 def _outputs(family: families.Family, rng: np.random.Generator, x: Array, count: int) -> Array:

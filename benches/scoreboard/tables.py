@@ -18,15 +18,19 @@ def _sum(key: str) -> Callable[[list[Result]], float]:
     return lambda results: sum(result[key] for result in results)
 
 
-def _true_reports(results: list[Result]) -> int:
-    return sum(0.5 <= result["reported over true"] <= 3 for result in results)
+def _within(key: str, low: float, high: float) -> Callable[[list[Result]], float]:
+    return lambda results: sum(low <= result[key] <= high for result in results)
 
 
 COUNTS = {
     "converged": _sum("converged"),
     "false claims": _sum("false claim"),
-    "true reports": _true_reports,
+    "true reports": _within("reported over true", 0.5, 3),
     "wrong reasons": _sum("wrong reason"),
+    "98% inside": _within("inside", 0.98, 1),
+    "wild": _sum("wild"),
+    "std covers": _within("within 3 std", 0.9, 1),
+    "std is tight": _within("std over error", 0, 5),
 }
 RATIOS = {"error": _mean("error"), "size": _mean("parameters"), "time": _sum("seconds")}
 

@@ -123,6 +123,7 @@ def as_core_table(x: Any, y: Any, weights: Any = None, gradients: Any = None) ->
         "output_names": output_names,
         "output_axis": outputs.ndim == 2,
         "validation": None,
+        "groups": None,
     }
     return table | {"gradients": None if gradients is None else _gradients(gradients, table)}
 
@@ -137,6 +138,20 @@ def _gradients(gradients: Any, table: dict[str, Any]) -> Array:
             f"gradients has shape {array.shape}, but the rows, outputs and inputs number {shape}"
         )
     return array.reshape(shape[0], shape[1] * shape[2])
+
+
+def as_groups(groups: Any) -> Any:
+    """A number for each distinct label, whatever the order of the rows."""
+    if groups is None:
+        return None
+    labels = np.asarray(groups)
+    if labels.ndim != 1:
+        raise ValueError(f"groups must have one label for each row, but its shape is {labels.shape}")
+    texts = labels.astype(str) if labels.dtype == object else labels
+    missing = np.isin(texts, ["None", "nan", "NaT", "<NA>"]) if labels.dtype == object else labels != labels
+    if missing.any():
+        raise ValueError(f"groups has no label for row {missing.argmax()}")
+    return np.unique(texts, return_inverse=True)[1].astype(np.uint64)
 
 
 def as_validation(pair: Any, table: dict[str, Any]) -> tuple[Array, Array] | None:

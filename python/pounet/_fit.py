@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _core
-from ._arguments import as_array, as_core_table, as_validation
+from ._arguments import as_array, as_core_table, as_groups, as_validation
 from ._making import Progress, finish, listener
 from ._model import Model, Outside
 from ._options import Inputs, as_options, documented
@@ -26,6 +26,8 @@ def fit(
     outside: Outside = "linear",
     validate: bool = True,
     validation: tuple[Any, Any] | None = None,
+    groups: Any = None,
+    noise: float | Sequence[float] | None = None,
     robust: bool = False,
     increasing: Inputs = False,
     decreasing: Inputs = False,
@@ -36,7 +38,7 @@ def fit(
     gradients: Any = None,
     max_params: int | None = None,
     time_limit: float | None = None,
-    partition: Literal["rbf", "spline", "patches", "resnet", "baseline"] | None = None,
+    partition: Literal["rbf", "spline", "patches", "kriging", "resnet", "baseline"] | None = None,
     spline_degree: int | None = None,
     knots: int | Sequence[float] | Sequence[Sequence[float]] | None = None,
     cells: int | None = None,
@@ -70,6 +72,7 @@ def fit(
         y: The outputs, of shape ``(n,)`` or ``(n, k)``.
         weights: One for each row. A row of weight 2 counts as two, and one of weight 0 is ignored.
         validation: ``(x, y)`` to measure the errors on, so that every row is trained on.
+        groups: A label for each row, such as its run or track. The rows of a group are held out together.
         gradients: The derivatives at each row, of shape ``(n, d)`` or ``(n, k, d)``.
         {options}
         progress: Called every few hundredths of a second. Returning True ends the fit with the
@@ -85,7 +88,7 @@ def fit(
         ToleranceWarning: If ``tol`` or ``atol`` was given and missed, or training diverged.
     """
     table = as_core_table(x, y, weights, gradients)
-    table["validation"] = as_validation(validation, table)
+    table |= {"validation": as_validation(validation, table), "groups": as_groups(groups)}
     options = as_options("fit", locals(), table)
     return finish(_core.fit(table, options, listener(progress)), options)
 

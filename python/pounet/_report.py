@@ -43,8 +43,8 @@ class Report:
     converged: bool
     """Whether every output met the tolerance."""
     stop_reason: str
-    """tolerance, noise_floor, too_few_rows, max_params, max_calls, fixed_size, bounds, epochs,
-    diverged, rounding, stalled, time_limit or stopped."""
+    """tolerance, noise_floor, too_few_rows, empty_domain, thin_rows, max_params, max_calls, fixed_size,
+    bounds, epochs, diverged, rounding, stalled, time_limit or stopped."""
     error: float
     """The scaled RMS error of the worst output."""
     max_error: float
@@ -77,7 +77,9 @@ class Report:
     log_inputs: tuple[str, ...] = ()
     """The inputs that the net sees on a log scale."""
     outliers: tuple[int, ...] = ()
-    """The rows that a robust fit left out."""
+    """The rows that were left out: those with an input far beyond all others, and those that a robust fit found."""
+    empty_part: str | None = None
+    """Where the given domain has no rows, if that is why the fit fell short."""
     unknowns: int | None = None
     """For a PDE, as the next five are: the size of its linear system."""
     energy: float | None = None

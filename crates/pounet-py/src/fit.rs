@@ -18,6 +18,7 @@ pub struct Table<'py> {
     x: PyReadonlyArray2<'py, f64>,
     y: PyReadonlyArray2<'py, f64>,
     weights: Option<PyReadonlyArray1<'py, f64>>,
+    groups: Option<PyReadonlyArray1<'py, u64>>,
     validation: Option<(PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>)>,
     gradients: Option<PyReadonlyArray2<'py, f64>>,
     input_names: Option<Vec<String>>,
@@ -29,6 +30,7 @@ impl Table<'_> {
     pub fn data(&self) -> PyResult<Data<'_>> {
         let (x, y) = (self.x.as_slice()?, self.y.as_slice()?);
         let weights = self.weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
+        let groups = self.groups.as_ref().map(|groups| groups.as_slice()).transpose()?;
         let validation =
             self.validation.as_ref().map(|(x, y)| PyResult::Ok((x.as_slice()?, y.as_slice()?))).transpose()?;
         let gradients = self.gradients.as_ref().map(|gradients| gradients.as_slice()).transpose()?;
@@ -39,6 +41,9 @@ impl Table<'_> {
             }
             if let Some(weights) = weights {
                 data = data.with_weights(weights)?;
+            }
+            if let Some(groups) = groups {
+                data = data.with_groups(groups)?;
             }
             if let Some((x, y)) = validation {
                 data = data.with_validation(x, y)?;

@@ -11,6 +11,7 @@ pub struct Data<'a> {
     pub(crate) x: &'a [f64],
     pub(crate) y: &'a [f64],
     pub(crate) weights: Option<&'a [f64]>,
+    pub(crate) groups: Option<&'a [u64]>,
     pub(crate) input_names: Vec<String>,
     pub(crate) output_names: Vec<String>,
     pub(crate) output_axis: bool,
@@ -45,6 +46,7 @@ impl<'a> Data<'a> {
             x,
             y,
             weights: None,
+            groups: None,
             validation: None,
             gradients: None,
             outliers: &[],
@@ -60,6 +62,12 @@ impl<'a> Data<'a> {
         require!(weights.len() == self.rows(), Data: "there are {} weights for {} rows", weights.len(), self.rows());
         self.weights = Some(weights);
         Ok(self)
+    }
+
+    /// Gives each row the number of its run or track. The rows of a group are held out together.
+    pub fn with_groups(self, groups: &'a [u64]) -> Result<Self> {
+        require!(groups.len() == self.rows(), Data: "groups has {} labels for {} rows", groups.len(), self.rows());
+        Ok(Self { groups: Some(groups), ..self })
     }
 
     /// Gives other rows to measure the errors on, so that every row of the table is trained on.
@@ -88,7 +96,7 @@ impl<'a> Data<'a> {
     }
 
     pub(crate) fn validation_data(&self) -> Option<Self> {
-        self.validation.map(|(x, y)| Self { x, y, weights: None, validation: None, gradients: None, ..self.clone() })
+        self.validation.map(|(x, y)| Self { x, y, weights: None, groups: None, validation: None, gradients: None, ..self.clone() })
     }
 
     /// Names the weights, for error messages.

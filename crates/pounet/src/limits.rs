@@ -28,6 +28,8 @@ pub const MAX_BOXES: usize = 1000;
 pub const MAX_GEOMETRY_CELLS: usize = 100_000;
 /// Inputs of a model of patches.
 pub const MAX_PATCH_INPUTS: usize = 6;
+/// Distinct rows of one Gaussian process.
+pub const MAX_KRIGING_ROWS: usize = 5000;
 /// Cuts above one patch.
 pub const MAX_PATCH_DEPTH: usize = 64;
 /// Rows of one tile, or of a table in memory.

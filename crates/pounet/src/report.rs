@@ -18,6 +18,10 @@ pub enum StopReason {
     NoiseFloor,
     /// Larger models did no better, but what is left is not noise: more rows would help.
     TooFewRows,
+    /// The given domain has a part with no rows, and the model there is a guess.
+    EmptyDomain,
+    /// The rows lie on a curve or a sheet, and do not show what happens just beside it.
+    ThinRows,
     /// The model may have no more parameters.
     MaxParams,
     /// The function may be called no more.
@@ -47,6 +51,8 @@ impl fmt::Display for StopReason {
             Self::Tolerance => "the tolerance was met",
             Self::NoiseFloor => "larger models did no better, and what is left looks like noise",
             Self::TooFewRows => "the rows support no better model; more rows would help",
+            Self::EmptyDomain => "part of the given domain has no rows",
+            Self::ThinRows => "the rows lie on a curve or a sheet, and most of the error is that just beside it",
             Self::MaxParams => "the model reached its largest allowed size",
             Self::MaxCalls => "the budget of calls ran out",
             Self::FixedSize => "the given cells or degree allow no better model",
@@ -262,7 +268,11 @@ pub struct Report {
     /// The inputs that are on a log scale. The net holds that, so a file does not repeat it.
     #[serde(skip)]
     pub log_inputs: Vec<String>,
-    /// The rows that a robust fit left out, counted from zero.
+    /// Where the given domain has no rows, if that is why the fit fell short.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub empty_part: Option<String>,
+    /// The rows that were left out, counted from zero: those with an input far beyond all others, and those that a
+    /// robust fit found.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub outliers: Vec<usize>,
     /// Wall time of the fit.
@@ -273,7 +283,8 @@ pub struct Report {
 impl fmt::Display for Report {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { rows, n_params, cells, degree, seconds, .. } = self;
-        writeln!(formatter, "{}: {}", if self.converged { "converged" } else { "not converged" }, self.stop_reason)?;
+        let place = self.empty_part.as_ref().map_or(String::new(), |part| format!(" ({part})"));
+        writeln!(formatter, "{}: {}{place}", if self.converged { "converged" } else { "not converged" }, self.stop_reason)?;
         write!(
             formatter,
             "{n_params} parameters, {cells} {}, degree up to {degree}, ",

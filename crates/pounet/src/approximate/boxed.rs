@@ -133,7 +133,7 @@ fn take_turn(
     let worst = order.iter().take(WORST_ROWS).map(describe).collect();
     let estimates = Assessment::new(&plan.goal, Some(&best.errors), None).0;
     let residuals = rows.residuals(&Evaluator::new(best.net.clone()));
-    let is_noise = Diagnosis::of_each(rows, &residuals, &estimates, &plan.goal.scatter).iter().any(|own| own.is_noise);
+    let is_noise = Diagnosis::of_each(rows, &residuals, &estimates, &plan.goal).iter().any(|own| own.is_noise);
     let turn = Turn {
         memory: search.memory(),
         reached_goal: search.has_reached_target(),

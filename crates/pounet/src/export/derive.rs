@@ -77,6 +77,7 @@ fn of_factor(factor: &str, twin: Twin<'_>) -> Vec<(bool, String)> {
     let Some(dx) = twin(x) else { return Vec::new() };
     match function {
         "exp" => vec![(false, format!("{factor} * {dx}"))],
+        "sqrt" => vec![(false, format!("0.5 * inv({x}) * {factor} * {dx}"))],
         "log" => vec![(false, format!("inv({x}) * {dx}"))],
         "inv" => vec![(true, format!("{factor} * {factor} * {dx}"))],
         "sin" => vec![(false, format!("cos({x}) * {dx}"))],

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::error::{Error, Result};
 use crate::kernels::tensor::{places, resized};
 use crate::model::{Model, Outside};
-use crate::net::{Body, Exponential, Feature, Logits, SplineEvaluator};
+use crate::net::{Band, Body, Exponential, Feature, KernelTerms, Logits, Region, SplineEvaluator};
 use crate::partition::{Cut, Gate, Layers};
 use crate::polynomial::{Frame, Polynomial, Terms};
 
@@ -21,7 +21,7 @@ pub(super) struct Blend {
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub(super) enum Core {
-    Mean { members: Vec<(f64, Blend)> },
+    Mean { members: Vec<(f64, Blend)>, kernels: Vec<(f64, KernelTerms)> },
     Baseline { network: Layers },
     Pieces { breaks: Vec<Vec<f64>>, boxes: Vec<Polynomial> },
     Patches { cuts: Vec<Option<Cut>>, nets: Vec<Blend> },
@@ -38,7 +38,13 @@ pub(super) struct Flat {
     pub outputs: Vec<[f64; 2]>,
     pub bounds: Vec<[f64; 2]>,
     pub outside: Outside,
+    /// Where it has data, if the rule gives no value elsewhere.
+    pub region: Option<Region>,
+    /// A background's outputs follow the model's own.
     pub parts: Vec<Part>,
+    /// If it is tamed: for each output, whether that is, and its band.
+    pub bands: Vec<Option<Band>>,
+    pub handover: Option<(Region, f64)>,
 }
 
 /// The net of some outputs, and the coordinates that it works in.
@@ -62,6 +68,9 @@ impl Flat {
         let finite = |bounds: Option<(f64, f64)>| {
             bounds.map_or([f64::MIN, f64::MAX], |(low, high)| [low.max(f64::MIN), high.min(f64::MAX)])
         };
+        let (outputs, tamed) = (model.n_outputs(), if let Body::Tamed(tamed) = &model.body { Some(tamed) } else { None });
+        let (mut parts, handover) = (model.body.untamed().parts(outputs), tamed.and_then(|tamed| tamed.handover.as_ref()));
+        parts.extend(handover.map(|own| ((outputs..2 * outputs).collect(), &own.background)));
         Ok(Self {
             inputs: model.inputs.iter().map(|input| [input.center, 1.0 / input.radius]).collect(),
             reach: model.inputs.iter().map(|input| input.reach.into()).collect(),
@@ -69,13 +78,12 @@ impl Flat {
             outputs: model.outputs.iter().map(|output| [output.offset, output.scale]).collect(),
             bounds: model.bounds().into_iter().map(finite).collect(),
             outside: model.outside(),
-            parts: model.body.parts(model.n_outputs()).into_iter().map(part).collect::<Option<_>>().ok_or_else(
-                || {
-                    Error::Unsupported(
-                        "this model nests its nets in a way that no fit does, and cannot be exported".into(),
-                    )
-                },
-            )?,
+            region: model.region.clone().filter(|_| matches!(model.outside(), Outside::Nan | Outside::Error)),
+            parts: parts.into_iter().map(part).collect::<Option<_>>().ok_or_else(|| {
+                Error::Unsupported("this model nests its nets in a way that no fit does, and cannot be exported".into())
+            })?,
+            bands: tamed.map(|tamed| tamed.bands.clone()).unwrap_or_default(),
+            handover: handover.map(|own| (own.region.clone(), own.ramp)),
         })
     }
 }
@@ -98,21 +106,22 @@ fn core(body: &Body) -> Option<Core> {
             let Logits::Network(network) = &gated.logits else { return None };
             Core::Baseline { network: network.clone() }
         }
-        Body::Mean(_) => {
-            let mut members = Vec::new();
-            gather(body, 1.0, &mut members)?;
+        Body::Mean(_) | Body::Kernels(_) => {
+            let (mut members, mut kernels) = (Vec::new(), Vec::new());
+            gather(body, 1.0, &mut members, &mut kernels)?;
             let is_plain = members.iter().all(|(_, member)| member.network.is_none() && member.gate == Gate::Softmax);
-            is_plain.then_some(Core::Mean { members })?
+            is_plain.then_some(Core::Mean { members, kernels })?
         }
-        _ => Core::Mean { members: vec![(1.0, blend(body)?)] },
+        _ => Core::Mean { members: vec![(1.0, blend(body)?)], kernels: Vec::new() },
     })
 }
 
-fn gather(body: &Body, share: f64, members: &mut Vec<(f64, Blend)>) -> Option<()> {
-    if let Body::Mean(mean) = body {
-        return mean.members.iter().try_for_each(|(weight, member)| gather(member, share * weight, members));
+fn gather(body: &Body, share: f64, members: &mut Vec<(f64, Blend)>, kernels: &mut Vec<(f64, KernelTerms)>) -> Option<()> {
+    match body {
+        Body::Mean(mean) => mean.members.iter().try_for_each(|(weight, own)| gather(own, share * weight, members, kernels))?,
+        Body::Kernels(sum) => kernels.push((share, sum.terms.clone())),
+        _ => members.push((share, blend(body)?)),
     }
-    members.push((share, blend(body)?));
     Some(())
 }
 

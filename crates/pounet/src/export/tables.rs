@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::flat::{Blend, Core, Flat, Part};
 use crate::kernels::UNDERFLOW;
 use crate::limits::MAX_PATCH_DEPTH;
+use crate::net::{Band, Form, KernelTerms, Region};
 use crate::partition::{Cut, Gate, Layers};
 use crate::polynomial::{Frame, Polynomial, Terms};
 
@@ -130,6 +131,9 @@ pub(super) fn of_model(flat: &Flat, families: &[Vec<&Part>]) -> (Tables, Value) 
         let routine = if parts[0].features.is_empty() { "core" } else { "warped" };
         json!({ "parts": parts.len(), "K": parts[0].outputs.len(), "routine": routine })
     };
+    // A model's two regions are the same, where it has both.
+    let region = flat.region.as_ref().or(flat.handover.as_ref().map(|(region, _)| region));
+    let band = |band: &Option<Band>| band.map_or([0.0; 3], |band| [band.low, band.high, band.room]);
     let sizes = json!({
         "N": flat.inputs.len(),
         "K": flat.outputs.len(),
@@ -138,6 +142,10 @@ pub(super) fn of_model(flat: &Flat, families: &[Vec<&Part>]) -> (Tables, Value) 
         "boxes": flat.boxes.len(),
         "has_solids": flat.boxes.iter().flatten().any(|[_, high, asked]| asked < high),
         "outside": flat.outside,
+        "region": region.map(|own| json!({ "features": own.features, "cells": own.cells.len() })),
+        "refuses_holes": flat.region.is_some(),
+        "is_tamed": !flat.bands.is_empty(),
+        "has_background": flat.handover.is_some(),
         "is_bounded": flat.bounds.iter().any(|bounds| *bounds != [f64::MIN, f64::MAX]),
     });
     let reals = [
@@ -146,8 +154,35 @@ pub(super) fn of_model(flat: &Flat, families: &[Vec<&Part>]) -> (Tables, Value) 
         ("boxes", flat.boxes.concat().concat()),
         ("outputs", flat.outputs.concat()),
         ("bounds", flat.bounds.concat()),
+        ("bands", flat.bands.iter().flat_map(band).collect()),
+        ("ramp", flat.handover.iter().map(|(_, ramp)| ramp.recip()).collect()),
     ];
-    (reals.map(|(name, values)| (name.into(), Table::Reals(values))).into(), sizes)
+    let reals = reals.into_iter().map(|(name, values)| (name.into(), Table::Reals(values)));
+    (reals.chain(region.into_iter().flat_map(of_region)).collect(), sizes)
+}
+
+/// Where each cell's limits start, where each limit's forms do, and each form's direction, center and inverse radius.
+fn of_region(Region { features, cells }: &Region) -> Tables {
+    let starts = |counts: &mut dyn Iterator<Item = usize>| {
+        integers([0].into_iter().chain(counts).scan(0, |end, count| {
+            *end += count;
+            Some(*end)
+        }))
+    };
+    let form = |Form(direction, center, radius): &Form| {
+        let mut numbers = vec![0.0; features.len()];
+        direction.iter().for_each(|&(feature, entry)| numbers[feature] += entry);
+        numbers.into_iter().chain([*center, radius.recip()])
+    };
+    let (limits, maps) = (|| cells.iter().flatten(), features.iter().flat_map(|own| [own.before, own.after]));
+    let tables = [
+        ("cells", starts(&mut cells.iter().map(Vec::len))),
+        ("limits", starts(&mut limits().map(|limit| limit.forms.len()))),
+        ("radii", Table::Reals(limits().map(|limit| limit.radius()).collect())),
+        ("forms", Table::Reals(limits().flat_map(|limit| &limit.forms).flat_map(form).collect())),
+        ("scales", Table::Reals(maps.flat_map(<[f64; 2]>::from).collect())),
+    ];
+    tables.map(|(name, table)| (name.into(), table)).into()
 }
 
 /// Sorts nets into families of one form, each of which shares its code. So the code does not grow with the outputs.
@@ -171,7 +206,7 @@ pub(super) fn families(parts: &[Part]) -> Vec<Vec<&Part>> {
 
 fn blends(core: &Core) -> Vec<&Blend> {
     match core {
-        Core::Mean { members } => members.iter().map(|(_, member)| member).collect(),
+        Core::Mean { members, .. } => members.iter().map(|(_, member)| member).collect(),
         Core::Patches { nets, .. } => nets.iter().collect(),
         Core::Pieces { .. } | Core::Baseline { .. } => Vec::new(),
     }
@@ -190,12 +225,12 @@ pub(super) fn of_family(parts: &[&Part], inputs: usize) -> (Tables, Value) {
     let mut cores = Cores { packer: Packer { lanes, order, ..Packer::default() }, ..Cores::default() };
     let starts: Vec<Vec<usize>> = parts.iter().map(|part| cores.add(&part.core)).collect();
     let (core, network) = match &first.core {
-        Core::Mean { members } => ("mean", members[0].1.network.as_ref()),
+        Core::Mean { members, .. } => ("mean", members.first().and_then(|(_, first)| first.network.as_ref())),
         Core::Baseline { network } => ("baseline", Some(network)),
         Core::Pieces { .. } => ("pieces", None),
         Core::Patches { .. } => ("patches", None),
     };
-    let Cores { packer, members, shares, breaks, rates, buckets, tree, ramps } = cores;
+    let Cores { packer, members, shares, breaks, rates, buckets, tree, ramps, sums, kernels } = cores;
     let sizes = json!({
         "D": if first.features.is_empty() { inputs } else { first.features.len() },
         "K": first.outputs.len(),
@@ -207,6 +242,7 @@ pub(super) fn of_family(parts: &[&Part], inputs: usize) -> (Tables, Value) {
         "order": order,
         "levels": packer.levels,
         "has_polynomials": !packer.numbers.is_empty(),
+        "has_kernels": !sums.is_empty(),
         "sparse": all_blends.iter().any(|blend| blend.gate == Gate::Sparsemax),
         "network": network.map(|network| network.architecture),
         "depth": MAX_PATCH_DEPTH,
@@ -228,6 +264,8 @@ pub(super) fn of_family(parts: &[&Part], inputs: usize) -> (Tables, Value) {
         ("exponentials", Table::Reals(exponentials.collect())),
         ("layers", Table::Reals(network.map(by_input).unwrap_or_default())),
         ("numbers", Table::Reals(packer.numbers)),
+        ("kernels", Table::Reals(kernels)),
+        ("sums", integers(sums.concat())),
         ("buckets", integers(buckets)),
         ("tree", Table::Integers(tree)),
         ("members", integers(members)),
@@ -250,6 +288,9 @@ struct Cores {
     /// For each node, its input and its upper side, or −1 and its net.
     tree: Vec<i64>,
     ramps: Vec<f64>,
+    /// For each sum of kernels, where its numbers start and how many centers it has.
+    sums: Vec<[usize; 2]>,
+    kernels: Vec<f64>,
 }
 
 impl Cores {
@@ -258,10 +299,12 @@ impl Cores {
         let nets: Vec<usize> = blends(core).into_iter().map(|blend| self.packer.blend(blend)).collect();
         match core {
             Core::Baseline { .. } => Vec::new(),
-            Core::Mean { members } => {
+            Core::Mean { members, kernels } => {
+                let first = self.sums.len();
+                kernels.iter().for_each(|(share, terms)| self.add_kernels(*share, terms));
                 self.shares.extend(members.iter().map(|(share, _)| share));
                 self.members.extend(nets);
-                vec![self.members.len() - members.len(), self.members.len()]
+                vec![self.members.len() - members.len(), self.members.len(), first, self.sums.len()]
             }
             Core::Pieces { breaks, boxes } => {
                 let entries = boxes.iter().flat_map(|polynomial| self.packer.group(&[polynomial], 0.0)).collect();
@@ -271,6 +314,17 @@ impl Cores {
                     .collect()
             }
             Core::Patches { cuts, .. } => vec![self.add_tree(cuts, &nets)],
+        }
+    }
+
+    /// Its kernel and its constants, and then each center with its weights.
+    fn add_kernels(&mut self, share: f64, KernelTerms { kernel, centers, constants, weights }: &KernelTerms) {
+        self.sums.push([self.kernels.len(), centers.len()]);
+        self.kernels.extend([kernel.softness].iter().chain(&kernel.factors).chain(&kernel.rates));
+        self.kernels.extend(constants.iter().map(|constant| share * constant));
+        for (index, center) in centers.iter().enumerate() {
+            self.kernels.extend(center.iter().zip(&kernel.rates).map(|(u, rate)| rate * u));
+            self.kernels.extend(weights.iter().map(|own| share * own[index]));
         }
     }
 

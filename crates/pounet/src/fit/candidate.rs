@@ -22,6 +22,10 @@ pub(crate) struct Candidate<'a> {
     body: Arc<Body>,
     assessment: Assessment,
     diagnoses: Vec<Diagnosis>,
+    /// Of all outputs, the largest RMS residual.
+    misfit: f64,
+    /// Whether it passes through rows that are known or shown to be exact.
+    pub interpolates: bool,
 }
 
 impl<'a> Candidate<'a> {
@@ -48,7 +52,7 @@ impl<'a> Candidate<'a> {
                     measured.iter().flatten().map(|own| Estimate::new(&plan.goal, output, None, Some(own[output])));
                 let worse = each.clone().fold(estimate, Estimate::or_worse);
                 // Most rows of a long table are fresh to a net of its sample, and all methods share them.
-                let fresh = each.take(1).find(|_| table.is_sample() && body.patches() == 0);
+                let fresh = each.take(1).find(|_| table.is_sample() && body.patches() == 0 && !prepared.is_uneven());
                 fresh.map_or(worse, |Estimate { likely, effective_rows, .. }| Estimate {
                     likely,
                     effective_rows,
@@ -65,7 +69,9 @@ impl<'a> Candidate<'a> {
         }
 
         let rows = source.means(&prepared.chosen(&|_| true));
-        let mut diagnoses = Diagnosis::of_each(&rows, &rows.residuals(&body), &assessment.0, &plan.goal.scatter);
+        let residuals = rows.residuals(&body);
+        let mut diagnoses = Diagnosis::of_each(&rows, &residuals, &assessment.0, &plan.goal);
+        let misfit = residuals.iter().map(|own| Errors::new(own, rows.weights()).rms()).fold(0.0, f64::max);
         for (output, diagnosis) in diagnoses.iter_mut().enumerate() {
             let beyond =
                 |row: usize| rows.y(row, output) - rows.y(row, output).clamp(ranges[output].0, ranges[output].1);
@@ -73,7 +79,24 @@ impl<'a> Candidate<'a> {
             diagnosis.is_clamped = beyond > assessment.0[output].rms;
             diagnosis.limit = limit;
         }
-        Self { prepared: Arc::clone(prepared), body: Arc::new(body), assessment: judged, diagnoses }
+        Self { prepared: Arc::clone(prepared), body: Arc::new(body), assessment: judged, diagnoses, misfit, interpolates: false }
+    }
+
+    /// The same, from a method that has weighed the evidence for noise itself. `noise` is for each output.
+    pub fn with_noise(mut self, noise: &[f64]) -> Self {
+        for ((diagnosis, estimate), &noise) in self.diagnoses.iter_mut().zip(&self.assessment.0).zip(noise) {
+            *diagnosis = diagnosis.with_noise(noise, estimate.rms);
+        }
+        Self { interpolates: noise.iter().all(|&noise| noise == 0.0), ..self }
+    }
+
+    /// Whether it is to be kept in the place of another. Of exact rows, a net that misses them by a good part of what
+    /// is in doubt between them has to converge to be kept.
+    pub fn replaces(&self, other: &Self) -> bool {
+        let misses = |own: &Self, exact: &Self| {
+            exact.interpolates && !own.converged() && own.misfit > 0.05 * exact.assessment.0[0].rms + 10.0 * exact.misfit
+        };
+        misses(other, self) || self.score() >= other.score() && !misses(self, other)
     }
 
     /// The mean of the rows, for a method that was cut short before it had a net.
@@ -155,7 +178,9 @@ impl<'a> Candidate<'a> {
     }
 
     pub fn score(&self) -> Score {
-        Score::new(&self.assessment.0, self.size())
+        // Only a net that was searched for can have been lucky, and among converged ones every number counts.
+        let copied = if self.converged() { 0 } else { self.body.row_params() / self.diagnoses.len() };
+        Score::new(&self.assessment.0, self.size() - copied)
     }
 
     pub fn converged(&self) -> bool {

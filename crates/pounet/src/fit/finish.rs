@@ -6,6 +6,8 @@ use super::assess::{Estimate, Standing, uncertainty};
 use super::candidate::Candidate;
 use super::options::FitOptions;
 use super::prepare::{Coordinates, Source, Target};
+use super::tame::tame;
+use super::unseen;
 use crate::error::{Result, require};
 use crate::model::{Input, Model, Output, Outside};
 use crate::net::{Body, Map};
@@ -71,8 +73,9 @@ pub(super) fn finish(mut parts: Vec<Part<'_>>, halt: Option<StopReason>, started
         }
         _ => *own,
     };
-    let is_by_patches =
-        parts.iter().all(|part| part.candidate.body().patches() > 0) && prepared.view.validation == Validation::Holdout;
+    let is_by_patches = parts.iter().all(|part| part.candidate.body().patches() > 0)
+        && prepared.view.validation == Validation::Holdout
+        && !prepared.is_uneven();
     let outcome = Outcome {
         inputs: inputs.clone(),
         outputs: columns.iter().map(|(target, ..)| target.output.clone()).collect(),
@@ -93,7 +96,16 @@ pub(super) fn finish(mut parts: Vec<Part<'_>>, halt: Option<StopReason>, started
     let source =
         Source { coordinates: Coordinates::of_model(&model.inputs, &model.outputs), ..prepared.source.clone() };
     let step = prepared.len().div_ceil(SAMPLE);
-    model.uncertainty = uncertainty(&model, &source.rows(&prepared.chosen(&|group| group % step == 0).concat()));
+    let rows = source.rows(&prepared.chosen(&|group| group % step == 0).concat());
+    if table.options.validate {
+        // A given domain is all inside.
+        model.region = table.layout().region(&model.inputs).filter(|_| table.options.domain.is_none());
+        tame(&mut model, table, &rows);
+    }
+    model.uncertainty = uncertainty(&model, &rows);
+    if table.options.validate {
+        unseen::cover(&mut model, table)?;
+    }
     // Along a face of the box, a tangent may fall where the model rises.
     let is_held = table.options.knowledge.is_monotone() && inputs.len() > 1 && table.options.outside == Outside::Linear;
     Ok(if is_held { model.with_outside(Outside::Clamp) } else { model })
@@ -131,6 +143,7 @@ impl Outcome {
             breaks: Vec::new(),
             log_inputs: Vec::new(),
             outliers: Vec::new(),
+            empty_part: None,
             history: None,
             solution: None,
             seconds: started.elapsed().as_secs_f64(),

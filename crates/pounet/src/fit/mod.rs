@@ -8,7 +8,7 @@
 //! | `candidate` | A net with its assessment. |
 //! | `methods` | The ways to make a candidate. |
 //! | `policy` | Which of them run. |
-//! | `run`, `finish`, `outputs`, `outliers`, `tiles` | The steps of a fit. |
+//! | `run`, `tame`, `unseen`, `finish`, `outputs`, `outliers`, `tiles` | The steps of a fit. |
 
 pub(crate) mod assess;
 mod candidate;
@@ -20,7 +20,9 @@ mod outputs;
 mod policy;
 pub(crate) mod prepare;
 mod run;
+mod tame;
 pub mod tiles;
+mod unseen;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -30,7 +32,8 @@ use crate::error::Result;
 use crate::model::Model;
 use crate::threads;
 use crate::train::{Control, Progress, Watch, watched};
-use prepare::{GridRows, Table};
+use policy::Method;
+use prepare::{GridRows, Rounding, Table, reading};
 
 pub(crate) use finish::Outcome;
 pub use options::{FitOptions, Knowledge, Recipe, Trainer};
@@ -68,9 +71,11 @@ pub fn fit_with_progress(
     let first = policy::first_method(data, options)?;
     let work = |watch: &Watch<'_>| {
         let fit = |data: &Data<'_>, effort| {
-            let table = Arc::new(Table::new(data, options, first.first_sample())?);
-            let parts = outputs::fit(&table, first, effort, watch)?;
-            finish::finish(parts, watch.check().err(), started)
+            with_table(data, options, first, |table, first| {
+                let table = Arc::new(table);
+                let parts = outputs::fit(&table, first, effort, watch)?;
+                finish::finish(parts, watch.check().err(), started)
+            })
         };
         if options.knowledge.robust {
             outliers::without(data, options, watch, fit)
@@ -79,6 +84,29 @@ pub fn fit_with_progress(
         }
     };
     threads::install(options.threads, || watched(started, options.time_limit, callback, work))?
+}
+
+/// Calls `fit` with the rows as they were meant, and the method that suits them.
+fn with_table(
+    data: &Data<'_>,
+    options: &FitOptions,
+    first: Method,
+    fit: impl Fn(Table<'_>, Method) -> Result<Model>,
+) -> Result<Model> {
+    let table = Table::new(data, options, first.first_sample())?;
+    let (apart, strays) = ((first == Method::Pieces).then(|| reading::with_jumps_apart(&table)).flatten(), reading::strays(&table));
+    let weights = (!strays.is_empty()).then(|| outliers::weights_without(data, &strays));
+    let meant = Data { x: apart.as_deref().unwrap_or(data.x), weights: weights.as_deref().or(data.weights), ..data.clone() };
+    let mut table = if apart.is_some() || weights.is_some() { Table::new(&meant, options, first.first_sample())? } else { table };
+    reading::check_exact(&table)?;
+    if first.may_unround(&table) {
+        let row = |&row: &u32| (data.x[row as usize], data.y[row as usize]);
+        table.rounding = Rounding::find(&table.rows.iter().map(row).collect::<Vec<_>>());
+    }
+    let first = if table.rounding.is_some() { Method::Kriging } else { first };
+    let mut model = fit(table, first)?;
+    model.report.outliers = strays;
+    Ok(model)
 }
 
 /// Fits a lookup table. `values` holds the outputs at each point of the grid, the last axis fastest. Between the

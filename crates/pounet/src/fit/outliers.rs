@@ -31,7 +31,8 @@ pub(super) fn without(
     let fit_without = |outliers: &[usize], effort: Effort| {
         let weights = weights_without(data, outliers);
         let mut model = fit(&Data { weights: Some(&weights), outliers, ..data.clone() }, effort)?;
-        model.report.outliers = outliers.to_vec();
+        model.report.outliers.extend(outliers);
+        model.report.outliers.sort_unstable();
         Result::Ok(model)
     };
     let mut model = fit_without(&spikes(data, &order), Effort::Quick)?;

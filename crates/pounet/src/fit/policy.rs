@@ -3,8 +3,9 @@
 use super::assess::Diagnosis;
 use super::candidate::Candidate;
 use super::methods::Pause;
+use super::methods::kriging::USUAL_ROWS;
 use super::options::FitOptions;
-use super::prepare::{Scaling, Table, View, has_log};
+use super::prepare::{Scaling, Table, View};
 use crate::data::Data;
 use crate::error::{Result, require};
 use crate::limits::{MAX_PATCH_INPUTS, MAX_SPLINE_INPUTS};
@@ -19,12 +20,14 @@ const FIRST_SAMPLE: usize = 30_000;
 pub(super) const SAMPLE_GROWTH: usize = 4;
 /// It grows no further than this where patches can use every row in less memory.
 const LARGEST_SAMPLE: usize = 500_000;
-/// An input is tried on a log scale if its values span this ratio, and crowd toward the low end.
-const LOG_SPAN: f64 = 10.0;
 /// An input with fewer levels needs the care that one net gives to what lies between them.
 const FEWEST_PATCH_LEVELS: usize = 30;
-/// With more rows, pieces choose their own smoothness better than a penalty does.
-const SMOOTHED_ROWS: std::ops::Range<usize> = 20..300;
+/// A table in up to so many runs is cross-validated, up to so many rows, since a few runs judge a net badly.
+const FEW_RUNS: (usize, usize) = (60, 8000);
+/// With more rows in one input, pieces do as well as kriging, unless they need a parameter for every few.
+const SHORT_CURVE: (usize, usize) = (400, 12);
+/// Kriging seldom gets below this error on a table that is not short, since its matrix loses the digits.
+const KRIGED: (f64, usize) = (1e-5, 300);
 /// Multiplications for a first look, by which scales are compared and easy tables are done.
 pub(super) const FIRST_WORK: u64 = 3_000_000_000;
 /// Those that a net in two inputs gets before patches are tried.
@@ -36,7 +39,7 @@ const DEAR_WORK: f64 = 3e10;
 /// In the log of the error: how far a net may be behind the best and still lead somewhere, and how close two must be
 /// for their mean to beat both.
 const STILL_LEADS: f64 = 0.7;
-const CLOSE: f64 = 0.12;
+const CLOSE: f64 = 0.2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Method {
@@ -44,18 +47,19 @@ pub(super) enum Method {
     Patches,
     Ensemble,
     Pieces,
-    SmoothingSpline,
+    Kriging,
     SplineNet,
     Monotone,
     /// A net of a given size, by one of the papers' trainers.
     FixedSize(PartitionKind),
 }
 
-/// The columns of [`takes`]: the five partitions, a net of a fixed size, and a monotone spline.
-const COLUMNS: [&str; 7] = [
+/// The columns of [`takes`]: the six partitions, a net of a fixed size, and a monotone spline.
+const COLUMNS: [&str; 8] = [
     "the rbf partition",
     "patches",
     "the spline partition",
+    "kriging",
     "the resnet partition",
     "the baseline",
     "the trainers of a fixed size",
@@ -64,32 +68,32 @@ const COLUMNS: [&str; 7] = [
 
 /// For each option that some method cannot take: whether it is given, which of [`COLUMNS`] take it, and why not
 /// all. Every other option goes with every method. A test holds the manual's table to this one.
-fn takes(data: &Data<'_>, options: &FitOptions) -> [(&'static str, bool, [u8; 7], &'static str); 11] {
-    const SIZES: &str = "patches choose their own cells and degrees, monotone splines have one constant for each \
+fn takes(data: &Data<'_>, options: &FitOptions) -> [(&'static str, bool, [u8; 8], &'static str); 11] {
+    const SIZES: &str = "patches and kriging choose their own cells and degrees, monotone splines have one constant for each \
                          B-spline, and both options do not apply to the baseline";
     const SPLINES: &str = "knots and spline_degree apply to B-splines";
     const ORDER: &str = "that is proved by the order of the coefficients of B-splines, in at most 3 inputs";
     let FitOptions { knowledge, recipe, knots, .. } = options;
     [
-        ("cells", options.cells.is_some(), [1, 0, 1, 1, 0, 1, 0], SIZES),
-        ("degree", options.degree.is_some(), [1, 0, 1, 1, 0, 1, 0], SIZES),
-        ("metric", options.metric.is_some(), [1, 0, 0, 0, 0, 1, 0], "metric applies to the cells of one RBF net"),
-        ("spline_degree", options.spline_degree.is_some(), [0, 0, 1, 0, 0, 1, 1], SPLINES),
-        ("knots", knots.is_some(), [0, 0, 1, 0, 0, 1, 1], SPLINES),
-        ("knots", matches!(knots, Some(Knots::At(_))), [0, 0, 1, 0, 0, 1, 0], "give their number and not their places"),
-        ("increasing", !knowledge.increasing.is_empty(), [0, 0, 1, 0, 0, 0, 1], ORDER),
-        ("decreasing", !knowledge.decreasing.is_empty(), [0, 0, 1, 0, 0, 0, 1], ORDER),
-        ("periodic", !knowledge.periodic.is_empty(), [1, 1, 0, 1, 1, 1, 0], "B-splines do not wrap around"),
-        ("gradients", data.gradients.is_some(), [1, 1, 1, 0, 0, 0, 1], "the papers' trainers fit values alone"),
-        ("trainer", recipe.fixes_size(None), [1, 0, 1, 1, 1, 1, 0], "that method has its own least squares"),
+        ("cells", options.cells.is_some(), [1, 0, 1, 0, 1, 0, 1, 0], SIZES),
+        ("degree", options.degree.is_some(), [1, 0, 1, 0, 1, 0, 1, 0], SIZES),
+        ("metric", options.metric.is_some(), [1, 0, 0, 0, 0, 0, 1, 0], "metric applies to the cells of one RBF net"),
+        ("spline_degree", options.spline_degree.is_some(), [0, 0, 1, 0, 0, 0, 1, 1], SPLINES),
+        ("knots", knots.is_some(), [0, 0, 1, 0, 0, 0, 1, 1], SPLINES),
+        ("knots", matches!(knots, Some(Knots::At(_))), [0, 0, 1, 0, 0, 0, 1, 0], "give their number and not their places"),
+        ("increasing", !knowledge.increasing.is_empty(), [0, 0, 1, 0, 0, 0, 0, 1], ORDER),
+        ("decreasing", !knowledge.decreasing.is_empty(), [0, 0, 1, 0, 0, 0, 0, 1], ORDER),
+        ("periodic", !knowledge.periodic.is_empty(), [1, 1, 0, 1, 1, 1, 1, 0], "B-splines do not wrap around"),
+        ("gradients", data.gradients.is_some(), [1, 1, 1, 0, 0, 0, 0, 1], "kriging and the papers' trainers fit values alone"),
+        ("trainer", recipe.fixes_size(None), [1, 0, 1, 0, 1, 1, 1, 0], "that method has its own least squares"),
     ]
 }
 
 /// Refuses the first option that a partition, with the trainer and the constraints that are asked for, cannot take.
 pub(super) fn check(data: &Data<'_>, options: &FitOptions, partition: PartitionKind) -> Result<()> {
-    use PartitionKind::{Baseline, Patches, Rbf, ResNet, Spline};
+    use PartitionKind::{Baseline, Kriging, Patches, Rbf, ResNet, Spline};
     options.recipe.check(partition)?;
-    let by_partition = [Rbf, Patches, Spline, ResNet, Baseline].map(|own| own == partition);
+    let by_partition = [Rbf, Patches, Spline, Kriging, ResNet, Baseline].map(|own| own == partition);
     let applies =
         [&by_partition[..], &[options.recipe.fixes_size(Some(partition)), options.knowledge.is_monotone()]].concat();
     for (option, is_given, taken, reason) in takes(data, options) {
@@ -120,6 +124,7 @@ pub(super) fn first_method(data: &Data<'_>, options: &FitOptions) -> Result<Meth
         _ if knowledge.is_monotone() => Method::Monotone,
         _ if is_fixed => Method::FixedSize(partition),
         PartitionKind::Patches => Method::Patches,
+        PartitionKind::Kriging => Method::Kriging,
         PartitionKind::Spline if suits_pieces && options.knots.is_none() && options.spline_degree.unwrap_or(0) == 0 => {
             Method::Pieces
         }
@@ -136,13 +141,18 @@ impl Method {
 
     /// How it first sees some outputs of a table.
     pub fn view(self, table: &Table<'_>, outputs: Vec<usize>) -> View {
-        let is_exact = matches!(self, Self::Pieces | Self::SplineNet) && table.data.inputs() == 1;
+        let is_exact = matches!(self, Self::Pieces | Self::SplineNet) && table.data.inputs() == 1 || table.rounding.is_some();
+        let has_few_runs = || {
+            let runs = table.rows.iter().map_while(|&row| table.run_of(row));
+            (1..=FEW_RUNS.0).contains(&runs.collect::<std::collections::HashSet<_>>().len())
+        };
         let validation = match self {
             _ if !table.options.validate => Validation::TrainingRows,
             _ if !table.given.is_empty() => Validation::GivenRows,
             // Training is too dear to repeat.
             Self::FixedSize(_) => Validation::Holdout,
             _ if table.groups.len() < SMALL_TABLE => Validation::CrossValidation,
+            _ if self == Self::Kriging || table.groups.len() < FEW_RUNS.1 && has_few_runs() => Validation::CrossValidation,
             _ => Validation::Holdout,
         };
         let log = table.options.knowledge.log.clone().unwrap_or_default();
@@ -156,17 +166,23 @@ impl Method {
 
     /// The inputs that may do better on a log scale. A spline would lose its exact calculus by that.
     pub fn skewed_inputs(self, table: &Table<'_>) -> Vec<usize> {
-        let (knowledge, rows) = (&table.options.knowledge, &table.rows);
-        let is_skewed = |&input: &usize| {
-            let (low, high) = table.domain(input);
-            let middle = 0.5 * (0.5 * (low + high) + (low * high).sqrt());
-            let lower = || rows.iter().filter(|&&row| table.data.x(row as usize)[input] < middle).count();
-            let spans_decades = has_log((low, high)) && high > LOG_SPAN * low && table.levels[input].count > 2;
-            spans_decades && knowledge.period(input).is_none() && 2 * lower() > rows.len()
-        };
-        let is_open = knowledge.log.is_none() && matches!(self, Self::Net | Self::Patches);
-        (0..table.data.inputs()).filter(|_| is_open).filter(is_skewed).collect()
+        let is_open = table.options.knowledge.log.is_none() && matches!(self, Self::Net | Self::Patches | Self::Kriging);
+        (0..table.data.inputs()).filter(|&input| is_open && table.rounding.is_none() && table.is_skewed(input)).collect()
     }
+
+    /// Whether a table of stairs may be read as a rounded signal.
+    pub fn may_unround(self, table: &Table<'_>) -> bool {
+        let FitOptions { knowledge, max_params, .. } = table.options;
+        let is_plain = knowledge.noise.is_none() && knowledge.rtol.is_none() && knowledge.log.is_none();
+        self == Self::Pieces && table.data.outputs() == 1 && is_plain && max_params.is_none() && may_krige(table)
+    }
+}
+
+fn may_krige(table: &Table<'_>) -> bool {
+    let options = table.options;
+    // In one input its result is a spline.
+    let is_open = options.partition.is_none_or(|own| own == PartitionKind::Spline && table.data.inputs() == 1);
+    is_open && options.validate && options.recipe.gate.is_none() && check(table.data, options, PartitionKind::Kriging).is_ok()
 }
 
 /// One step of a fit after the first.
@@ -180,7 +196,7 @@ pub(super) enum Step {
     MoreRows,
     /// Another method, in the leader's coordinates.
     Try(Method),
-    /// The mean of the leader's net and the ensemble.
+    /// The mean of the two best nets, if they are close.
     Mean,
 }
 
@@ -199,9 +215,21 @@ pub(super) struct State<'s, 'a> {
     pub leader: &'s Candidate<'a>,
     /// If the leader could go on.
     pub paused: Option<Pause>,
-    /// From the last other method that gave a net.
-    pub other: Option<&'s (Method, Candidate<'a>)>,
+    /// From the other methods that gave a net.
+    pub others: &'s [(Method, Candidate<'a>)],
     pub best: &'s Candidate<'a>,
+}
+
+impl<'s, 'a> State<'s, 'a> {
+    /// The two best nets, if their mean may beat both.
+    pub fn pair(&self) -> Option<[&'s Candidate<'a>; 2]> {
+        let others = self.others.iter().filter(|(method, _)| *method != Method::Patches).map(|(_, other)| other);
+        let is_alike = |own: &&Candidate<'_>| std::sync::Arc::ptr_eq(own.prepared(), self.leader.prepared());
+        let mut nets: Vec<_> = others.chain([self.leader]).filter(is_alike).collect();
+        nets.sort_by(|a, b| b.score().partial_cmp(&a.score()).unwrap_or(std::cmp::Ordering::Equal));
+        let is_close = |[_, second]: &[&Candidate<'_>; 2]| self.best.score().gain(second.score()) < CLOSE;
+        nets.first_chunk().copied().filter(|pair| self.first == Method::Net && !self.best.interpolates && is_close(pair))
+    }
 }
 
 /// The error and the diagnosis of the output that is furthest from its tolerance.
@@ -212,7 +240,7 @@ fn worst(candidate: &Candidate<'_>) -> (f64, Diagnosis) {
 
 /// The next step, if any is worth taking.
 pub(super) fn next(state: &State<'_, '_>) -> Option<Step> {
-    let State { first, effort, steps, leader, paused, other, best } = *state;
+    let State { first, effort, steps, leader, paused, best, .. } = *state;
     let (prepared, table) = (leader.prepared(), &leader.prepared().table);
     let (options, inputs, rows, size) = (table.options, prepared.plan.caps.len(), prepared.len(), leader.size());
     let ((error, diagnosis), behind) = (worst(leader), best.score().gain(leader.score()));
@@ -243,19 +271,25 @@ pub(super) fn next(state: &State<'_, '_>) -> Option<Step> {
     let is_rough = effort == Effort::Full && options.validate && is_free && !diagnosis.is_concentrated && leads;
     let has_rows_to_spare = is_white && rows > 20 * size;
     let ensemble = is_net && is_rough && error > 0.03 && rows >= 100 && !has_rows_to_spare;
-    let smooths = first == Method::Pieces && is_rough && error > 1e-4 && size > 3 && SMOOTHED_ROWS.contains(&rows);
-    let is_close = |(method, other): &(Method, Candidate<'_>)| {
-        *method == Method::Ensemble && leader.score().gain(other.score()).abs() < CLOSE
+    let is_exact = prepared.plan.goal.noise.as_ref().is_some_and(|noise| noise.iter().all(|&noise| noise == 0.0));
+    let suits_kriging = match first {
+        Method::Pieces => rows <= SHORT_CURVE.0 || rows <= USUAL_ROWS && (SHORT_CURVE.1 * size > rows || is_exact),
+        // Rows in runs say little more than some of them do.
+        Method::Net if rows <= USUAL_ROWS * 4 / 3 || prepared.plan.goal.gaps.is_some() => {
+            is_exact || rows <= KRIGED.1 || error > KRIGED.0 && !has_rows_to_spare
+        }
+        _ => false,
     };
+    let kriging = suits_kriging && effort == Effort::Full && may_krige(table);
 
     let ordered = [
         (Step::Logs, !first.skewed_inputs(table).is_empty()),
+        (Step::Try(Method::Kriging), kriging),
         (Step::Resume(paused.map_or(0, |pause| 2 * pause.work)), resumes),
         (Step::Try(Method::Patches), patches),
         (Step::MoreRows, more_rows),
-        (Step::Try(Method::Ensemble), ensemble && table.data.gradients.is_none()),
-        (Step::Try(Method::SmoothingSpline), smooths),
-        (Step::Mean, other.is_some_and(is_close)),
+        (Step::Try(Method::Ensemble), ensemble && table.data.gradients.is_none() && !is_exact),
+        (Step::Mean, state.pair().is_some()),
     ];
     let is_new = |step: &Step| *step == Step::MoreRows || !steps.contains(step);
     let has_ended =
@@ -274,8 +308,8 @@ fn goes_before_patches(leader: &Candidate<'_>, Pause { work, gain, is_leaping }:
 }
 
 /// Whether twice the work may take the leader past the best net, by a gain that is worth its time.
-fn may_catch_up(State { leader, other, best, .. }: &State<'_, '_>, Pause { work, gain, is_leaping }: Pause) -> bool {
-    let table = &leader.prepared().table;
+fn may_catch_up(State { leader, others, best, .. }: &State<'_, '_>, Pause { work, gain, is_leaping }: Pause) -> bool {
+    let (table, other) = (&leader.prepared().table, others.iter().find(|(method, _)| *method == Method::Patches));
     // With many rows, patches would have resolved any wave that one net can.
     let may_resolve = other.is_none() || table.summary.rows < FIRST_SAMPLE && (work as f64) < DEAR_WORK;
     let gain = if !is_leaping {

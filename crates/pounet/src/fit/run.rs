@@ -17,7 +17,7 @@ pub(super) struct Run<'a> {
     steps: Vec<Step>,
     method: Box<dyn methods::Method<'a> + 'a>,
     leader: Candidate<'a>,
-    other: Option<(Method, Candidate<'a>)>,
+    others: Vec<(Method, Candidate<'a>)>,
     pub best: Candidate<'a>,
 }
 
@@ -29,22 +29,25 @@ impl<'a> Run<'a> {
         let found = method.advance(&Budget { watch, work: policy::FIRST_WORK, to_beat: None });
         let limit = watch.check().err().unwrap_or(StopReason::MaxParams);
         let leader = found.unwrap_or_else(|| Candidate::constant(&prepared, limit));
-        Ok(Self { first, watch, steps: Vec::new(), method, best: leader.clone(), leader, other: None })
+        Ok(Self { first, watch, steps: Vec::new(), method, best: leader.clone(), leader, others: Vec::new() })
     }
 
     /// Goes on for as long as a step is worth taking.
     pub fn complete(mut self, effort: Effort) -> Result<Self> {
         while self.watch.check().is_ok() {
-            let (Self { first, steps, leader, best, .. }, paused) = (&self, self.method.paused());
-            let state = State { first: *first, effort, steps, leader, paused, other: self.other.as_ref(), best };
-            let Some(step) = policy::next(&state) else { break };
+            let Some(step) = policy::next(&self.state(effort)) else { break };
             self.steps.push(step);
             let Some(found) = self.take(step)? else { continue };
-            if found.body().size().0 <= found.prepared().plan.max_params && found.score() >= self.best.score() {
+            if found.body().size().0 <= found.prepared().plan.max_params && found.replaces(&self.best) {
                 self.best = found;
             }
         }
         Ok(self)
+    }
+
+    fn state(&self, effort: Effort) -> State<'_, 'a> {
+        let Self { first, steps, leader, others, best, .. } = self;
+        State { first: *first, effort, steps, leader, paused: self.method.paused(), others, best }
     }
 
     pub fn history(&self) -> Option<History> {
@@ -73,10 +76,10 @@ impl<'a> Run<'a> {
             Step::Try(method) => {
                 let budget = Budget { to_beat: Some(&self.best), ..Budget::unlimited(watch) };
                 let found = instance(method, &prepared)?.advance(&budget);
-                self.other = found.clone().map(|found| (method, found)).or(self.other.take());
+                self.others.extend(found.clone().map(|found| (method, found)));
                 return Ok(found);
             }
-            Step::Mean => return Ok(self.other.as_ref().map(|(_, other)| self.leader.mean(other))),
+            Step::Mean => return Ok(self.state(Effort::Full).pair().map(|[first, second]| first.mean(second))),
         };
         self.leader = found.clone().unwrap_or_else(|| self.leader.clone());
         Ok(found)
@@ -90,7 +93,8 @@ fn instance<'a>(method: Method, prepared: &Arc<Prepared<'a>>) -> Result<Box<dyn 
         Method::Ensemble => Box::new(methods::Ensemble(Arc::clone(prepared))),
         Method::Pieces => Box::new(methods::pieces::Pieces::new(prepared)?),
         Method::SplineNet => Box::new(methods::SplineNet::new(prepared)?),
-        Method::Monotone | Method::SmoothingSpline => Box::new(methods::Penalised::new(prepared)?),
+        Method::Kriging => Box::new(methods::kriging::Kriging::new(prepared)?),
+        Method::Monotone => Box::new(methods::Penalised::new(prepared)?),
         Method::FixedSize(partition) => Box::new(methods::FixedSize::new(prepared, partition)?),
     })
 }

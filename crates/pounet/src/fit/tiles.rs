@@ -127,6 +127,7 @@ impl Tiling {
     pub fn allows(data: &Data<'_>, options: &FitOptions) -> Result<()> {
         let is_open = options.partition.is_none_or(|partition| partition == PartitionKind::Patches);
         require!(is_open, Conflict("partition"): "only patches can be fitted tile by tile");
+        require!(data.groups.is_none(), Conflict("groups"): "tiles are fitted apart, and cannot hold out whole groups");
         policy::check(data, options, PartitionKind::Patches)
     }
 
@@ -219,7 +220,7 @@ impl Tiling {
         let grown = Grown::grafted(&mut self.tree.cuts().into_iter(), &mut tiles.into_iter().map(|tile| tile.grown));
         let grown = grown.ok_or_else(|| Error::Invalid("the tiles do not make a tree".into()))?;
         let join = |prepared: &Arc<Prepared<'_>>| {
-            finish(vec![Part::whole(Patches(Arc::clone(prepared)).candidate(&grown))], None, started)
+            finish(vec![Part::whole(Patches(Arc::clone(prepared)).candidate(&grown, None))], None, started)
         };
         let mut model =
             threads::install(self.options.threads, || with_prepared(&survey, &self.options, &self.validation, join))??;

@@ -49,6 +49,7 @@ pub(crate) trait Lanes:
     fn store_rows(self, values: &mut [f64]);
     fn mul_add(self, factor: Self, addend: Self) -> Self;
     fn max(self, other: Self) -> Self;
+    fn sqrt(self) -> Self;
     /// `value` where `self` is above zero, and zero elsewhere.
     fn where_positive(self, value: Self) -> Self;
     fn any_positive(self) -> bool;
@@ -137,6 +138,11 @@ impl<S: Simd, V: SimdFloat<S, Element = f64>, const N: usize, const C: bool> Lan
     #[inline(always)]
     fn max(self, other: Self) -> Self {
         each!(self, i => self.vectors[i].max(other.vectors[i]))
+    }
+
+    #[inline(always)]
+    fn sqrt(self) -> Self {
+        each!(self, i => self.vectors[i].sqrt())
     }
 
     #[inline(always)]

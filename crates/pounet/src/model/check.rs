@@ -16,7 +16,7 @@ pub struct Check {
     pub rows: usize,
     /// Rows that were left out because a value was missing.
     pub dropped_rows: usize,
-    /// Measured rows that lie outside the domain and its margin.
+    /// Measured rows that are not [inside](Model::inside).
     pub outside_rows: usize,
     /// The scaled RMS error of the worst output.
     pub error: f64,

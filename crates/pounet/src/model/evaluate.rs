@@ -35,7 +35,7 @@ impl Model {
         self.evaluate(Quantity::Partition, x, None)
     }
 
-    /// For each row, whether it is in the domain or in the margin around it.
+    /// For each row, whether the model has data there, so that its report holds.
     pub fn inside(&self, x: &[f64]) -> Result<Vec<bool>> {
         self.count_rows(x)?;
         Ok(x.chunks_exact(self.n_inputs()).map(|point| self.holds(point)).collect())
@@ -133,6 +133,9 @@ impl Model {
             return all_inside;
         }
         let units: Vec<_> = (0..width).map(|index| self.unit(quantity, index)).collect();
+        let are_plain = || {
+            self.solids.is_empty() && !self.refuses_holes() || x.chunks_exact(inputs).all(|point| self.is_plain(point))
+        };
         if self.body.patches() > 0 {
             let mut u = x.to_vec();
             for (index, input) in self.inputs.iter().enumerate() {
@@ -144,7 +147,7 @@ impl Model {
             out.iter_mut()
                 .zip(units.iter().cycle())
                 .for_each(|(value, (scale, offset))| *value = *value * scale + offset);
-            return all_inside;
+            return all_inside && are_plain();
         }
         let mut blocks = x.chunks(BLOCK * inputs).zip(out.chunks_mut(BLOCK * width));
         let mut pending: &mut [f64] = &mut [];
@@ -155,7 +158,7 @@ impl Model {
             pending = out;
             true
         });
-        all_inside && (self.solids.is_empty() || x.chunks_exact(inputs).all(|point| self.is_plain(point)))
+        all_inside && are_plain()
     }
 
     #[inline(always)]

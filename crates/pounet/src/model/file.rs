@@ -12,6 +12,7 @@ use super::{Input, Model, Output, Outside, Uncertainty};
 use crate::data::checked_names;
 use crate::error::{Error, Result, require};
 use crate::limits::{MAX_FILE_BYTES, MAX_INPUTS, MAX_OUTPUTS};
+use crate::net::Region;
 use crate::report::Report;
 
 const FORMAT: &str = "pounet";
@@ -35,6 +36,8 @@ struct Stored {
     outside: Outside,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     solids: Vec<Vec<(f64, f64)>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    region: Option<Region>,
     report: Report,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     uncertainty: Option<Uncertainty>,
@@ -66,6 +69,7 @@ impl Model {
             output_axis: self.output_axis,
             outside: self.outside,
             solids: self.solids.clone(),
+            region: self.region.clone(),
             report: self.report.clone(),
             uncertainty: self.uncertainty.clone(),
             net: StoredNet::of(&self.body),
@@ -120,7 +124,7 @@ fn parse(bytes: &[u8]) -> Result<Model> {
         "it has format version {version}, which is newer than this release reads ({VERSION}); upgrade pounet"
     );
     require!(version > 0, "there is no format version {version}");
-    let Stored { inputs, outputs, output_axis, outside, solids, report, uncertainty, net, .. } = decode(bytes)?;
+    let Stored { inputs, outputs, output_axis, outside, solids, region, report, uncertainty, net, .. } = decode(bytes)?;
     check_columns(&inputs, &outputs)?;
     require!(
         report.outputs.len() == outputs.len(),
@@ -142,7 +146,8 @@ fn parse(bytes: &[u8]) -> Result<Model> {
         uncertainty.as_ref().is_none_or(|own| own.fits(inputs.len(), outputs.len())),
         "its uncertainty does not match its columns"
     );
-    Ok(Model { solids, uncertainty, ..Model::new(inputs, outputs, output_axis, outside, body, report) })
+    require!(region.as_ref().is_none_or(|own| own.fits(inputs.len())), "its region does not match its inputs");
+    Ok(Model { solids, region, uncertainty, ..Model::new(inputs, outputs, output_axis, outside, body, report) })
 }
 
 fn check_columns(inputs: &[Input], outputs: &[Output]) -> Result<()> {

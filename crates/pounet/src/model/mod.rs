@@ -11,7 +11,7 @@ mod splines;
 mod stored;
 mod uncertainty;
 
-use crate::net::{Body, Feature, Logits, Map};
+use crate::net::{Body, Feature, Logits, Map, Region};
 use crate::partition::{Metric, PartitionKind};
 use crate::report::Report;
 
@@ -34,6 +34,8 @@ pub struct Model {
     pub(crate) body: Body,
     pub(crate) report: Report,
     solids: Vec<Vec<(f64, f64)>>,
+    /// Where it has data, unless that is its whole box.
+    pub(crate) region: Option<Region>,
     pub(crate) uncertainty: Option<Uncertainty>,
     pub(crate) bounded: bool,
 }
@@ -47,13 +49,14 @@ impl Model {
         body: Body,
         mut report: Report,
     ) -> Self {
-        for (_, part) in body.parts(outputs.len()) {
+        for (_, part) in body.untamed().parts(outputs.len()) {
             if let Body::Rbf(evaluator) = part {
                 evaluator.prepare_point();
             }
         }
         (report.n_params, report.cells, report.degree) = body.size();
         let mut model = Self {
+            region: None,
             uncertainty: None,
             bounded: outputs.iter().any(|output| output.bounds.is_some()),
             output_axis: output_axis || outputs.len() > 1,
@@ -120,7 +123,7 @@ impl Model {
     /// Whether any of its nets sees an input on a log scale.
     fn has_log(&self, input: usize) -> bool {
         let is_log = |feature: &Feature| feature.map == Map::Log && feature.input == input;
-        let parts = self.body.parts(self.n_outputs());
+        let parts = self.body.untamed().parts(self.n_outputs());
         parts.iter().any(|(_, part)| matches!(part, Body::Warped(warped) if warped.features.iter().any(is_log)))
     }
 
@@ -134,6 +137,7 @@ impl Model {
         match self.body.core() {
             Body::Spline(_) => PartitionKind::Spline,
             Body::Patched(_) => PartitionKind::Patches,
+            Body::Kernels(_) => PartitionKind::Kriging,
             Body::Gated(gated) if gated.blend.is_none() => PartitionKind::Baseline,
             _ if self.metric().is_some() => PartitionKind::Rbf,
             _ => PartitionKind::ResNet,

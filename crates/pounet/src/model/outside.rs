@@ -12,7 +12,7 @@ use crate::net::Quantity;
 const STEP: f64 = 1e-6;
 
 choice! {
-    /// The rule for points outside the domain and its margin.
+    /// The rule for points that are not [inside](Model::inside). In a hole of the data, the first two keep the model's own value.
     #[derive(Default, Deserialize)]
     Outside, "outside" {
         /// Continue along the tangent at the nearest point.
@@ -51,7 +51,10 @@ impl Model {
             } else if is_outside && self.outside == Outside::Error {
                 let stray = self.inputs.iter().zip(point).find(|&(input, &x)| !input.holds(x));
                 let problem = stray.map_or_else(
-                    || format!("{point:?} is in a part that is cut out of the domain"),
+                    || match self.region {
+                        Some(_) => format!("{point:?} is in a part of the domain that the table has no rows in"),
+                        None => format!("{point:?} is in a part that is cut out of the domain"),
+                    },
                     |(input, value)| {
                         format!("{value:?} is outside the domain [{:?}, {:?}]", input.domain.0, input.domain.1)
                     },

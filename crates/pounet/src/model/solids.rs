@@ -1,6 +1,6 @@
 //! Domains with boxes cut out, held as the boxes that are left.
 
-use super::Model;
+use super::{Model, Outside};
 
 /// Numbers of one point, held on the stack.
 pub(super) type Small<T> = smallvec::SmallVec<[T; 256]>;
@@ -15,12 +15,23 @@ impl Model {
         &self.solids
     }
 
-    /// Whether a point is in the domain, its outline included, or in the margin.
+    /// Whether a point is in the domain, its outline included, or in the margin, and the model has data there.
     #[inline]
     pub(super) fn holds(&self, point: &[f64]) -> bool {
         let within = |solid: &Vec<(f64, f64)>| solid.iter().zip(point).all(|((low, high), x)| low <= x && x <= high);
         self.inputs.iter().zip(point).all(|(input, &x)| input.holds(x))
             && (self.solids.is_empty() || self.solids.iter().any(within))
+            && self.has_data_at(point)
+    }
+
+    fn has_data_at(&self, point: &[f64]) -> bool {
+        self.region.as_ref().is_none_or(|region| region.holds(|input| self.inputs[input].scaled(point[input])))
+    }
+
+    /// Whether some points of the box have no value. Under the other rules, a hole in the data costs no time.
+    #[inline]
+    pub(super) fn refuses_holes(&self) -> bool {
+        self.region.is_some() && matches!(self.outside, Outside::Nan | Outside::Error)
     }
 
     /// Whether the net's own value stands. On a solid's upper side it may be that of the cut-out beyond.
@@ -29,6 +40,7 @@ impl Model {
         let within = |solid: &Vec<(f64, f64)>| solid.iter().zip(point).all(|((low, high), x)| low <= x && x < high);
         if self.solids.is_empty() {
             self.inputs.iter().zip(point).all(|(input, &x)| input.holds(x))
+                && (!self.refuses_holes() || self.has_data_at(point))
         } else {
             self.solids.iter().any(within)
         }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result, require};
 use crate::limits::{MAX_CELLS, MAX_INPUTS, MAX_PATCH_INPUTS, MAX_TABLE, MAX_UNKNOWNS};
 use crate::net::{
-    Body, Experts, Exponential, Feature, Logits, Mean, Net, PatchNet, Patched, SplineEvaluator, SplineForm, Warped,
+    Band, Body, Experts, Exponential, Feature, Handover, KernelSum, KernelTerms, Tamed, Logits, Mean, Net, PatchNet, Patched, SplineEvaluator, SplineForm, Warped,
 };
 use crate::partition::{Cut, Extent, Gate, Layers, Learned, Metric, Partition, Rbf, Spline};
 use crate::piecewise::{Chain, Grid};
@@ -49,6 +49,12 @@ pub(super) enum StoredNet {
         polynomials: Vec<Polynomial>,
     },
     Baseline(Layers),
+    Kriging(KernelTerms),
+    Tamed {
+        bands: Vec<Option<Band>>,
+        handover: Option<Handover<Box<StoredNet>>>,
+        inner: Box<StoredNet>,
+    },
 }
 
 impl StoredNet {
@@ -65,6 +71,16 @@ impl StoredNet {
                 }
             }
             Body::Spline(SplineEvaluator { form: SplineForm::Grid(grid), .. }) => Self::Grid(grid.clone()),
+            Body::Kernels(sum) => Self::Kriging(sum.terms.clone()),
+            Body::Tamed(tamed) => Self::Tamed {
+                bands: tamed.bands.clone(),
+                handover: tamed.handover.as_ref().map(|Handover { region, ramp, background }| Handover {
+                    region: region.clone(),
+                    ramp: *ramp,
+                    background: Self::of(background).into(),
+                }),
+                inner: Self::of(&tamed.inner).into(),
+            },
             Body::Mean(mean) => {
                 Self::Mean(mean.members.iter().map(|(weight, member)| (*weight, Self::of(member))).collect())
             }
@@ -105,6 +121,20 @@ impl StoredNet {
 
     /// The net, unless its parts do not fit each other or the model's columns.
     pub fn checked(self, inputs: usize, outputs: usize) -> Result<Body> {
+        let Self::Tamed { bands, handover, inner } = self else { return self.checked_stack(inputs, outputs) };
+        require!(
+            bands.len() == outputs && bands.iter().flatten().all(|band| band.low <= band.high && band.room > 0.0),
+            "its bands are not a range for each output"
+        );
+        let check = |Handover { region, ramp, background }: Handover<Box<Self>>| {
+            require!(region.fits(inputs) && ramp > 0.0, "the region of its background does not match its inputs");
+            Ok(Handover { region, ramp, background: background.checked_part(inputs, outputs)? })
+        };
+        let (inner, handover) = (inner.checked_stack(inputs, outputs)?, handover.map(check).transpose()?);
+        Ok(Body::Tamed(Box::new(Tamed { inner, bands, handover })))
+    }
+
+    fn checked_stack(self, inputs: usize, outputs: usize) -> Result<Body> {
         let Self::Stack(parts) = self else { return self.checked_part(inputs, outputs) };
         let mut given: Vec<usize> = parts.iter().flat_map(|(outputs, _)| outputs).copied().collect();
         given.sort_unstable();
@@ -119,6 +149,11 @@ impl StoredNet {
     fn checked_part(self, inputs: usize, outputs: usize) -> Result<Body> {
         match self {
             Self::Stack(_) => Err(Error::Invalid("it has a stack within another net".into())),
+            Self::Tamed { .. } => Err(Error::Invalid("it has a tamed net within another".into())),
+            Self::Kriging(terms) => {
+                require!(terms.fits(inputs, outputs), "its kernel, centers and weights do not match its columns");
+                Ok(Body::Kernels(Box::new(KernelSum::new(terms))))
+            }
             Self::Rbf { metric, gate, dense, logits, polynomials } => {
                 check_cells(logits.len())?;
                 check_polynomials(&polynomials, logits.len(), inputs, outputs)?;

@@ -3,7 +3,7 @@
 use super::evaluator::{Blockwise, Evaluator, Exchange, Quantity, SOFTMAX_OPERATIONS};
 use super::spline::{SplineEvaluator, SplineForm};
 use super::strided::{Numbers, Strided, each_block};
-use super::{Experts, GatedEvaluator, Logits, Mean, Net, Patched, Stack, Warped};
+use super::{Experts, GatedEvaluator, KernelSum, Logits, Mean, Net, Patched, Stack, Tamed, Warped};
 use crate::kernels::Column;
 use crate::partition::{Gate, Learned};
 
@@ -16,6 +16,8 @@ pub(crate) enum Body {
     Warped(Box<Warped>),
     Patched(Box<Patched>),
     Stack(Box<Stack>),
+    Kernels(Box<KernelSum>),
+    Tamed(Box<Tamed>),
 }
 
 impl Body {
@@ -45,6 +47,8 @@ impl Body {
             Self::Rbf(evaluator) => evaluator.net().size(),
             Self::Gated(evaluator) => evaluator.size(),
             Self::Warped(warped) => warped.inner.size(),
+            Self::Kernels(sum) => (sum.n_params(), 1, 0),
+            Self::Tamed(tamed) => tamed.inner.size(),
             Self::Patched(patched) => patched
                 .nets
                 .iter()
@@ -65,7 +69,8 @@ impl Body {
         match self {
             Self::Rbf(evaluator) => evaluator.net().is_finite(),
             Self::Gated(evaluator) => evaluator.is_finite(),
-            Self::Warped(_) | Self::Patched(_) | Self::Mean(_) | Self::Stack(_) => self.members().all(Self::is_finite),
+            Self::Kernels(sum) => sum.is_finite(),
+            Self::Warped(_) | Self::Patched(_) | Self::Mean(_) | Self::Stack(_) | Self::Tamed(_) => self.members().all(Self::is_finite),
             Self::Spline(SplineEvaluator { form: SplineForm::Grid(grid), .. }) => {
                 grid.boxes.iter().flatten().all(|c| c.is_finite())
             }
@@ -74,10 +79,21 @@ impl Body {
         }
     }
 
+    /// The parameters that only repeat a table's rows, and were not searched for.
+    pub fn row_params(&self) -> usize {
+        if let Self::Kernels(sum) = self { sum.row_params() } else { self.members().map(Self::row_params).sum() }
+    }
+
+    /// The net within a tamed one, or else itself.
+    pub fn untamed(&self) -> &Self {
+        if let Self::Tamed(tamed) = self { &tamed.inner } else { self }
+    }
+
     /// The nets that it is made of.
     fn members(&self) -> Box<dyn Iterator<Item = &Self> + '_> {
         match self {
             Self::Warped(warped) => Box::new([&warped.inner].into_iter()),
+            Self::Tamed(tamed) => Box::new([&tamed.inner].into_iter()),
             Self::Patched(patched) => Box::new(patched.nets.iter()),
             Self::Mean(mean) => Box::new(mean.members.iter().map(|(_, member)| member)),
             Self::Stack(stack) => Box::new(stack.parts.iter().map(|(_, part)| part)),
@@ -120,7 +136,8 @@ impl Body {
                 let cells: Vec<_> = experts.polynomials().iter().map(|cell| cell.select(outputs)).collect();
                 Self::gated(gated.logits.clone(), Some((*gate, Experts::new(&cells))))
             }
-            Self::Stack(_) => unreachable!("no fit takes a stack apart"),
+            Self::Kernels(sum) => Self::Kernels(Box::new(sum.select(outputs))),
+            Self::Stack(_) | Self::Tamed(_) => unreachable!("no fit takes a stack or a tamed net apart"),
         }
     }
 
@@ -128,7 +145,7 @@ impl Body {
     pub fn patches(&self) -> usize {
         match self {
             Self::Patched(patched) => patched.nets.len(),
-            Self::Warped(_) | Self::Stack(_) => self.members().map(Self::patches).max().unwrap_or_default(),
+            Self::Warped(_) | Self::Stack(_) | Self::Tamed(_) => self.members().map(Self::patches).max().unwrap_or_default(),
             _ => 0,
         }
     }
@@ -139,7 +156,8 @@ impl Body {
             Self::Rbf(evaluator) => evaluator.operations(),
             Self::Patched(patched) => 2 * patched.nets[0].operations() + 500,
             Self::Warped(warped) => warped.inner.operations() + 100 * warped.features.len(),
-            Self::Mean(_) | Self::Stack(_) => self.members().map(Self::operations).sum(),
+            Self::Mean(_) | Self::Stack(_) | Self::Tamed(_) => self.members().map(Self::operations).sum(),
+            Self::Kernels(sum) => 2 * sum.row_params() + SOFTMAX_OPERATIONS * sum.terms.centers.len(),
             Self::Gated(evaluator) => evaluator.size().0 + SOFTMAX_OPERATIONS * evaluator.units(),
             Self::Spline(evaluator) => evaluator.values.iter().map(|table| table.operations()).sum(),
         }
@@ -163,7 +181,7 @@ impl Body {
     /// The net that says what kind it is: itself, the first of a mean, or the largest of a stack.
     pub fn core(&self) -> &Self {
         let chosen = match self {
-            Self::Mean(_) | Self::Warped(_) => self.members().next(),
+            Self::Mean(_) | Self::Warped(_) | Self::Tamed(_) => self.members().next(),
             Self::Stack(_) => self.members().max_by_key(|part| part.size().0),
             _ => None,
         };

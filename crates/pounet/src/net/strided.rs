@@ -18,6 +18,8 @@ impl Strided {
             Body::Mean(mean) => mean.evaluate(quantity, self, u, out),
             Body::Warped(warped) => warped.evaluate(quantity, self, u, out),
             Body::Stack(stack) => stack.evaluate(quantity, self, u, out),
+            Body::Kernels(sum) => sum.evaluate(quantity, self, u, out),
+            Body::Tamed(tamed) => tamed.evaluate(quantity, self, u, out),
             Body::Patched(patched) if rows == 1 => patched.rows(quantity, u, out),
             Body::Patched(patched) => {
                 let (mut points, mut results) = (vec![0.0; u.len()], vec![0.0; out.len()]);

@@ -35,6 +35,8 @@ choice! {
         Spline = "spline",
         /// Overlapping boxes with a polynomial in each, for long tables in up to six inputs.
         Patches = "patches",
+        /// None: a Gaussian process through the rows, for a short table.
+        Kriging = "kriging",
         /// A residual network with one output for each cell.
         ResNet = "resnet",
         /// None: a fully connected network gives the outputs itself. It is there to compare with.

@@ -16,6 +16,8 @@ pub(crate) struct Rows {
     /// If some rows are slopes, each row is the net at the first of these less the net at the second, each
     /// times the root of its own weight over the row's.
     pub(super) halves: Option<Box<[Rows; 2]>>,
+    /// For each row, a number that it shares with the others of its run, if they come in runs.
+    pub runs: Option<Vec<u64>>,
 }
 
 /// One block of [`Rows`].
@@ -51,7 +53,13 @@ impl Rows {
                 columns.iter_mut().zip(&values).for_each(|(column, &value)| column[row] = value);
             }
         });
-        Self { inputs, outputs, len, columns, halves: None }
+        Self { inputs, outputs, len, columns, halves: None, runs: None }
+    }
+
+    /// `runs` has a number for each row that is no slope.
+    pub fn with_runs(self, runs: Option<Vec<u64>>) -> Self {
+        let runs = runs.map(|runs| (0..self.len).map(|row| runs[row * runs.len() / self.len]).collect());
+        Self { runs, ..self }
     }
 
     /// Each row, followed by one for its slope in each of so many directions, times `reach`. `tangent` takes a row, a
@@ -95,7 +103,7 @@ impl Rows {
             row.y.iter_mut().zip(block.y).for_each(|(y, column)| *y = column[at]);
             *row.weight = block.root_weight[at].powi(2) * factor;
         });
-        Self { halves, ..rows }
+        Self { halves, runs: self.runs.as_ref().map(|runs| picks.iter().map(|&(row, _)| runs[row]).collect()), ..rows }
     }
 
     /// The coordinates in which the rows just fill the unit box.

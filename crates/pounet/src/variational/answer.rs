@@ -53,6 +53,7 @@ impl Answer {
             breaks: Vec::new(),
             log_inputs: Vec::new(),
             outliers: Vec::new(),
+            empty_part: None,
             history: self.history,
             solution: Some(self.solution),
             seconds: started.elapsed().as_secs_f64(),

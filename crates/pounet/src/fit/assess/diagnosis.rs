@@ -2,7 +2,7 @@
 
 use super::assessment::{Estimate, Standing};
 use super::errors::Errors;
-use super::goal::ROUNDING;
+use super::goal::{Goal, ROUNDING};
 use crate::report::StopReason;
 use crate::train::Rows;
 
@@ -35,32 +35,38 @@ pub(crate) struct Diagnosis {
 }
 
 impl Diagnosis {
-    /// `rows` are distinct and in order in space. For each output there are its residuals on them, its estimated
-    /// error, and the scatter of rows that were merged.
-    pub fn of_each(rows: &Rows, residuals: &[Vec<f64>], estimates: &[Estimate], scatter: &[f64]) -> Vec<Self> {
+    /// `rows` are distinct and in order in space. For each output there are its residuals on them, and its
+    /// estimated error.
+    pub fn of_each(rows: &Rows, residuals: &[Vec<f64>], estimates: &[Estimate], goal: &Goal) -> Vec<Self> {
         let pairs = closest_pairs(rows);
         let are_close = pairs.last().is_some_and(|&(a, b)| squared_distance(rows, a, b) < CLOSE * CLOSE);
         let of_output = |(output, (residuals, estimate)): (usize, (&Vec<f64>, &Estimate))| {
-            let (errors, scatter) = (Errors::new(residuals, rows.weights()), scatter[output]);
+            let (errors, scatter) = (Errors::new(residuals, rows.weights()), goal.scatter[output]);
             let half_square = |(a, b): &(usize, usize)| 0.5 * (residuals[*a] - residuals[*b]).powi(2);
             // The variogram's nugget. Training shrinks residuals by as much as it inflates fresh errors.
             let nugget = trimmed_mean(pairs.iter().map(half_square).collect());
             let fresh = (estimate.rms.powi(2) - scatter.powi(2)).max(0.0).sqrt();
             let shrinkage = (fresh / errors.rms().max(f64::MIN_POSITIVE)).max(1.0);
-            let noise = ((nugget * shrinkage).min(fresh * fresh) + scatter * scatter).sqrt();
+            let known = goal.noise.as_ref().map(|noise| noise[output]);
+            let noise = known.unwrap_or(((nugget * shrinkage).min(fresh * fresh) + scatter * scatter).sqrt());
             let is_most = |variance: f64| variance > MOSTLY * estimate.rms.powi(2);
             // Any function looks like noise to rows that are far apart. There, the net must have made sense of them,
             // and left errors with a bell's short tails, which give a third of the rows as effective.
             let is_bell = errors.effective_rows() > 0.22 * rows.len() as f64;
             let has_evidence = rows.len() >= FEWEST_ROWS && (are_close || is_bell && estimate.rms < EXPLAINED);
-            let is_noise =
-                is_most(scatter.powi(2) + if has_evidence { nugget } else { 0.0 }) || estimate.rms < 1e3 * ROUNDING;
+            let sure = known.map_or(scatter.powi(2) + if has_evidence { nugget } else { 0.0 }, |known| known * known);
+            let is_noise = is_most(sure) || estimate.rms < 1e3 * ROUNDING;
             // Neighbours that were rounded to the same value share their error, which no net can remove.
             let agreement = Errors::agreement(residuals, |row| rows.y(row, output) != rows.y(row + 1, output));
             let is_concentrated = errors.is_concentrated(rows.len());
             Self { noise, is_noise, is_concentrated, is_structured: agreement > Errors::STRUCTURED, ..Self::default() }
         };
         residuals.iter().zip(estimates).enumerate().map(of_output).collect()
+    }
+
+    /// The same, once the noise in an error is known.
+    pub fn with_noise(self, noise: f64, error: f64) -> Self {
+        Self { noise: noise.min(error), is_noise: noise * noise > MOSTLY * error * error, ..self }
     }
 
     /// Whether noise is so nearly all of an error that no net could do much better on these rows.
@@ -112,9 +118,7 @@ mod tests {
     use rand::rngs::Xoshiro256PlusPlus;
     use rand::{RngExt, SeedableRng};
 
-    use super::super::Goal;
     use super::*;
-    use crate::report::Norm;
     use crate::train::Row;
 
     /// Of residuals that are a function of the first input, plus even noise of this standard deviation.
@@ -127,9 +131,9 @@ mod tests {
             y[0] = function(u[0]) + noise * 3f64.sqrt() * draws[row * inputs];
         });
         let residuals: Vec<f64> = (0..count).map(|row| rows.y(row, 0)).collect();
-        let goal = Goal { tolerance: vec![1e-6], scatter: vec![0.0], norm: Norm::Rms, validate: true, inputs };
+        let goal = Goal { tolerance: vec![1e-6], scatter: vec![0.0], validate: true, inputs, ..Goal::default() };
         let estimate = Estimate::new(&goal, 0, Some(Errors::new(&residuals, rows.weights())), None);
-        Diagnosis::of_each(&rows, &[residuals], &[estimate], &[0.0])[0]
+        Diagnosis::of_each(&rows, &[residuals], &[estimate], &goal)[0]
     }
 
     #[test]

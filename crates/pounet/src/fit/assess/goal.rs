@@ -1,16 +1,21 @@
 //! The tolerance, in the net's units.
 
+use super::gaps::Gaps;
 use crate::report::Norm;
 
 /// Below this relative error there is only rounding.
 pub(crate) const ROUNDING: f64 = 2e-15;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Goal {
     /// For each output.
     pub tolerance: Vec<f64>,
     /// For each output, the RMS distance of repeated rows from their mean, which no model can remove.
     pub scatter: Vec<f64>,
+    /// For each output, the standard deviation of the noise, if the caller knows it.
+    pub noise: Option<Vec<f64>>,
+    /// If whole runs are held out.
+    pub gaps: Option<Gaps>,
     pub norm: Norm,
     pub validate: bool,
     pub inputs: usize,

@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicU64;
 
 use rayon::prelude::*;
 
+use super::goal::Goal;
 use crate::net::Net;
 use crate::partition::{Metric, Rbf};
 use crate::polynomial::{Frame, Polynomial, Terms};
@@ -36,6 +37,11 @@ impl Noise {
     /// The rows that a neighbourhood needs for polynomials of this degree.
     pub fn rows_needed(inputs: usize, degree: usize) -> usize {
         WIDE * Terms::count_total_degree(degree, &vec![u8::MAX; inputs])
+    }
+
+    /// For each output, if the caller knows it.
+    pub fn known(goal: &Goal) -> Option<Vec<Self>> {
+        goal.noise.as_ref().map(|noise| noise.iter().map(|&own| Self { least: own, most: own, is_rough: false }).collect())
     }
 
     /// For each output. Each neighbourhood has its rows in order of their distance from its middle.

@@ -2,6 +2,7 @@
 
 mod ensemble;
 mod fixed_size;
+pub(crate) mod kriging;
 pub(crate) mod patches;
 pub(crate) mod pieces;
 pub(crate) mod rbf;

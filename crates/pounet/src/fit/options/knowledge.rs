@@ -10,6 +10,9 @@ options! {
         "What you know" {
             /// Some rows may be gross errors. They are left out, and listed in the report.
             robust: bool,
+            /// The standard deviation of the noise, in the outputs' units: one for all, or one for each. With 0, the
+            /// model passes through the rows.
+            noise: Option<Vec<f64>>,
             /// The inputs in which no output ever falls. That is proved everywhere, in a model of up to three inputs.
             increasing: Vec<usize>,
             /// The inputs in which no output ever rises.
@@ -18,7 +21,7 @@ options! {
             bounds: Vec<(f64, f64)>,
             /// The inputs that wrap around, each with its period.
             periodic: Vec<(usize, f64)>,
-            /// The inputs to put on a log scale. By default, in a table of several inputs, those that it helps.
+            /// The inputs to put on a log scale. By default, those that it helps.
             log: Option<Vec<usize>>,
             /// The error to reach relative to each value, in the place of `tol`. An output must then keep one sign.
             rtol: Option<f64>,
@@ -33,6 +36,10 @@ impl Knowledge {
 
     pub(crate) fn period(&self, input: usize) -> Option<f64> {
         self.periodic.iter().find(|&&(other, _)| other == input).map(|&(_, period)| period)
+    }
+
+    pub(crate) fn noise(&self, output: usize) -> Option<f64> {
+        self.noise.as_ref().map(|noise| noise[output % noise.len()])
     }
 
     pub(super) fn check(&self, data: &Data<'_>) -> Result<()> {
@@ -61,6 +68,13 @@ impl Knowledge {
                     data.input_names[input],
                     clash.unwrap_or_default()
                 );
+            }
+        }
+        if let Some(noise) = &self.noise {
+            let outputs = data.outputs();
+            require!([1, outputs].contains(&noise.len()), Option("noise"): "noise has {} values for {outputs} outputs", noise.len());
+            for noise in noise {
+                require!(*noise >= 0.0 && noise.is_finite(), Option("noise"): "noise must be zero or a positive number, not {noise}");
             }
         }
         for (_, period) in &self.periodic {

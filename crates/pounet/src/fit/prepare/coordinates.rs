@@ -191,6 +191,12 @@ impl Coordinates {
         self.outputs.iter().map(tolerance).collect()
     }
 
+    /// For each output, the noise that the caller knows of, in the net's units.
+    pub fn noise(&self, options: &FitOptions) -> Option<Vec<f64>> {
+        let known = |target: &Target| Some(options.knowledge.noise(target.column)? / target.output.scale / target.unit());
+        self.outputs.iter().map(known).collect()
+    }
+
     /// How far an input moves from a point while the net's coordinates move by one.
     pub fn stride(&self, point: &[f64], input: usize) -> f64 {
         let speeds =
@@ -239,19 +245,24 @@ impl Coordinates {
 fn describe(table: &Table<'_>, index: usize, map: fn(f64) -> f64, scaling: Scaling) -> Input {
     let ([lowest, highest], (first, last)) = (&table.summary.ends[index], table.domain(index));
     let (name, (low, high)) = (table.data.input_names[index].clone(), (map(lowest[0]), map(-highest[0])));
-    // The ends of a given domain, or of a design, are meant to be the ends.
-    let is_exact = table.options.domain.is_some() || table.levels[index].are_of_a_design;
-    let margin = |ends: &[f64], sign: f64| {
-        if is_exact { 0.0 } else { margin(ends.iter().map(|x| map(sign * x)).collect(), high - low) }
-    };
+    // The ends of a given domain are meant to be the ends.
+    let (below, above) = if table.options.domain.is_some() { (0.0, 0.0) } else { margins(table, index, map) };
     let domain = (map(first), map(last));
-    let reach = (domain.0.min(low - margin(lowest, 1.0)), domain.1.max(high + margin(highest, -1.0)));
+    let reach = (domain.0.min(low - below), domain.1.max(high + above));
     let (low, high) = if scaling == Scaling::Data { (low, high) } else { domain };
     let (center, radius) = (0.5 * (low + high), if low < high { 0.5 * (high - low) } else { 1.0 });
     match scaling {
         Scaling::Exact => Input { reach, ..Input::exact(name, domain) },
         _ => Input { name, domain, reach, center, radius, periodic: false },
     }
+}
+
+/// How far fresh values of an input may lie below and above the table's, after a rising map. A design has no margin.
+pub(super) fn margins(table: &Table<'_>, index: usize, map: fn(f64) -> f64) -> (f64, f64) {
+    let [lowest, highest] = &table.summary.ends[index];
+    let range = if table.levels[index].are_of_a_design { 0.0 } else { map(-highest[0]) - map(lowest[0]) };
+    let beyond = |ends: &[f64], sign: f64| margin(ends.iter().map(|x| map(sign * x)).collect(), range);
+    (beyond(lowest, 1.0), beyond(highest, -1.0))
 }
 
 /// The margin beyond the first of some sorted values. Values in even steps get none, since they

@@ -6,7 +6,7 @@
 /// Values closer than this share of the range count as one level.
 const NEARNESS: f64 = 1e-3;
 /// With fewer levels, an input is a setting whose values in between mean little.
-const FEWEST_LEVELS: usize = 5;
+const FEWEST_LEVELS: usize = 3;
 
 pub(crate) struct Levels {
     /// How many distinct values the input takes.

@@ -1,10 +1,15 @@
 //! Checks a table's rows, and sorts them or, if it is long, a sample of them.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
+use super::coordinates::has_log;
+use super::layout::Layout;
 use super::levels::Levels;
+use super::rounding::Rounding;
+use super::runs::Runs;
 use super::source::{groups_of, scramble};
 use super::summary::Summary;
 use crate::data::{Data, in_validation};
@@ -13,6 +18,8 @@ use crate::fit::options::FitOptions;
 
 /// Rows that show a net's error well enough to rank it.
 const JUDGED: usize = 125_000;
+/// An input may do better on a log scale if its values span this ratio, and crowd toward the low end.
+const LOG_SPAN: f64 = 10.0;
 
 /// Nothing in it depends on the order in which the rows came, but for the rounding of a long table's moments.
 pub(crate) struct Table<'a> {
@@ -29,6 +36,10 @@ pub(crate) struct Table<'a> {
     pub levels: Vec<Levels>,
     /// The usable rows of the validation set, if there is one.
     pub given: Vec<u32>,
+    pub runs: Option<Runs>,
+    /// If its one output is to be read as a rounded signal.
+    pub rounding: Option<Rounding>,
+    layout: OnceLock<Layout>,
 }
 
 impl<'a> Table<'a> {
@@ -61,10 +72,36 @@ impl<'a> Table<'a> {
         let ((given, dropped), groups) = (given.transpose()?.unwrap_or_default(), groups_of(data, &rows));
         let summary = Summary { dropped: summary.dropped + dropped, ..summary };
         let of_input = |input| Levels::new(rows.iter().map(|&row| data.x(row as usize)[input]).collect(), groups.len());
-        let levels = (0..data.inputs()).into_par_iter().map(of_input).collect();
+        let mut levels: Vec<Levels> = (0..data.inputs()).into_par_iter().map(of_input).collect();
+        let runs = Runs::new(data, &rows, groups.len(), &levels)?;
+        for &input in runs.iter().flat_map(|runs| &runs.parameters) {
+            levels[input] = Levels { dividers: Vec::new(), are_of_a_design: false, ..levels[input] };
+        }
         let judged =
             if rows.len() < summary.rows { sample(data, usable, JUDGED.max(2 * rows.len())) } else { rows.clone() };
-        Ok(Self { data, options, summary, rows, judged, groups, levels, given })
+        Ok(Self { data, options, summary, rows, judged, groups, levels, given, runs, rounding: None, layout: OnceLock::new() })
+    }
+
+    pub fn layout(&self) -> &Layout {
+        // It is made outside the cell, since its parallel work may steal a task that asks for it too.
+        self.layout.get().unwrap_or_else(|| {
+            let layout = Layout::new(self);
+            self.layout.get_or_init(|| layout)
+        })
+    }
+
+    /// A number that the rows of one run, track or named group share, if the table has those.
+    pub fn run_of(&self, row: u32) -> Option<u64> {
+        let on_track = || self.layout().track_at(self.data.x(row as usize)).map(|track| track as u64);
+        self.runs.as_ref().map(|runs| runs.of(self.data, row as usize)).or_else(on_track)
+    }
+
+    pub fn is_skewed(&self, input: usize) -> bool {
+        let (low, high) = self.domain(input);
+        let middle = 0.5 * (0.5 * (low + high) + (low * high).sqrt());
+        let lower = || self.rows.iter().filter(|&&row| self.data.x(row as usize)[input] < middle).count();
+        let spans_decades = has_log((low, high)) && high > LOG_SPAN * low && self.levels[input].count > 2;
+        spans_decades && self.options.knowledge.period(input).is_none() && 2 * lower() > self.rows.len()
     }
 
     /// Whether the table has rows that this does not hold.

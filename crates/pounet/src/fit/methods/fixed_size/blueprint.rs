@@ -46,7 +46,7 @@ impl Blueprint {
             PartitionKind::Rbf => (terms, plan.gate_params()),
             PartitionKind::ResNet => (terms, this.architecture().n_params()),
             PartitionKind::Baseline => (0, this.architecture().n_params()),
-            PartitionKind::Spline | PartitionKind::Patches => {
+            PartitionKind::Spline | PartitionKind::Patches | PartitionKind::Kriging => {
                 this.splines.as_ref().map_or((0, 0), SplineSizes::first_size)
             }
         };

@@ -3,11 +3,12 @@
 
 use super::grower::Grower;
 use super::grown::{Grown, Leaf};
-use super::process::Process;
-use crate::net::{Evaluator, PatchNet};
+use super::chebyshev;
+use crate::fit::methods::kriging::{KnownNoise, Process, Tuned};
+use crate::net::{Body, Evaluator, PatchNet};
 use crate::partition::Support;
 use crate::report::StopReason;
-use crate::train::Rows;
+use crate::train::{Rows, Watched};
 
 /// By the number of inputs that vary, the most rows of one process.
 const ROWS: [usize; 4] = [0, 0, 280, 560];
@@ -15,6 +16,9 @@ const ROWS: [usize; 4] = [0, 0, 280, 560];
 const FIDELITY: f64 = 0.15;
 /// A process that starts with this many times the polynomials' error is not tuned.
 const HOPELESS: f64 = 1.3;
+/// Neighbourhoods on which the first prior is chosen, and the steps by which each patch adapts it.
+const PLACES: usize = 6;
+const STEPS: usize = 3;
 /// Rows that are left out flatter places whose variance is over this many times theirs, as between scan lines.
 const REMOTE: f64 = 1.5;
 
@@ -22,10 +26,19 @@ pub(super) fn most_rows(support: &Support) -> usize {
     ROWS.get(support.varying()).copied().unwrap_or(0)
 }
 
-fn fresh_misses(process: &Process<'_>) -> Vec<Vec<f64>> {
-    let (mut misses, factor) = (process.left_out(), (process.remoteness() / REMOTE).max(1.0).sqrt());
-    misses.iter_mut().flatten().for_each(|miss| *miss *= factor);
-    misses
+/// The mean variance of a new row anywhere in a patch, over that of a row that is left out.
+fn remoteness(process: &Process<'_>, left_out: &[f64], support: &Support) -> f64 {
+    let (rows, extent) = (process.rows, &support.extent);
+    // Multiples of the roots of primes spread evenly, and fall on no grid.
+    let probe = |index: usize, input: usize| {
+        let share = ((index + 1) as f64 * [2.0, 3.0, 5.0, 7.0, 11.0, 13.0_f64][input].sqrt()).fract();
+        extent[input].0 + share * (extent[input].1 - extent[input].0)
+    };
+    let mean = |variances: &[f64], u: &dyn Fn(usize, usize) -> f64| {
+        let weights = (0..variances.len()).map(|index| support.weight(|input| u(index, input)));
+        weights.clone().zip(variances).map(|(weight, variance)| weight * variance).sum::<f64>() / weights.sum::<f64>()
+    };
+    mean(&process.variances_at(rows.len() / 2, probe), &probe) / mean(left_out, &|row, input| rows.u(row, input))
 }
 
 impl Grower<'_> {
@@ -37,35 +50,51 @@ impl Grower<'_> {
 
     /// Tries a process in the place of each few small patches that fall short.
     pub fn with_kriging(&self, grown: &Grown, members: Vec<u32>, support: &Support) -> Grown {
-        let is_wanting =
-            grown.leaves().any(|leaf| leaf.short.is_some() && (self.suits_kriging || !self.is_noise(leaf)));
-        let most = most_rows(support);
+        let (source, most) = (self.cutter.source, most_rows(support));
+        let places = if most > 0 && self.is_wanting(grown) { source.neighbourhoods(&members, PLACES, most / 2, 0) } else { Vec::new() };
+        match (!places.is_empty()).then(|| Tuned::new(&places, &KnownNoise::default(), self.go_on)) {
+            Some(Ok(usual)) => self.krige(grown, members, support, &usual),
+            _ => grown.clone(),
+        }
+    }
+
+    fn is_wanting(&self, grown: &Grown) -> bool {
+        grown.leaves().any(|leaf| leaf.short.is_some() && (self.suits_kriging || !self.is_noise(leaf)))
+    }
+
+    /// `usual` suits the table as a whole.
+    fn krige(&self, grown: &Grown, members: Vec<u32>, support: &Support, usual: &Tuned) -> Grown {
         match grown {
-            _ if !is_wanting || most == 0 || (self.go_on)().is_err() => grown.clone(),
-            _ if members.len() <= most => self
-                .kriged(&members, support, self.log_error(&grown.errors()))
-                .map_or_else(|| grown.clone(), Grown::Leaf),
+            _ if !self.is_wanting(grown) || (self.go_on)().is_err() => grown.clone(),
+            _ if members.len() <= most_rows(support) => {
+                let kriged = self.kriged(&members, support, usual, self.log_error(&grown.errors()));
+                kriged.ok().flatten().map_or_else(|| grown.clone(), Grown::Leaf)
+            }
             Grown::Split(cut, halves) => self.in_halves(members, support, *cut, |side, members, support| {
-                self.with_kriging(&halves[side], members, support)
+                self.krige(&halves[side], members, support, usual)
             }),
             Grown::Leaf(_) => grown.clone(),
         }
     }
 
     /// A patch whose log_error is below `to_beat`, if there is one.
-    fn kriged(&self, members: &[u32], support: &Support, to_beat: f64) -> Option<Leaf> {
-        let rows = self.distinct_rows(members)?;
+    fn kriged(&self, members: &[u32], support: &Support, usual: &Tuned, to_beat: f64) -> Watched<Option<Leaf>> {
+        let Some(rows) = self.distinct_rows(members) else { return Ok(None) };
         let judged = |misses: &[Vec<f64>]| self.weighed(misses, &rows, support);
-        let first = Process::first(&rows, support);
-        let leeway = HOPELESS.ln() * self.targets.len() as f64;
-        let is_hopeless = !self.suits_kriging && self.log_error(&judged(&first.left_out())) > to_beat + leeway;
-        if is_hopeless {
-            return None;
+        if !self.suits_kriging {
+            let first = Process::new(&rows, &usual.prior, self.go_on)?.left_out(self.go_on)?;
+            if self.log_error(&judged(&first.misses)) > to_beat + HOPELESS.ln() * self.targets.len() as f64 {
+                return Ok(None);
+            }
         }
-        let process = first.tuned();
-        let mut misses = fresh_misses(&process);
+        let tuned = usual.retuned(std::slice::from_ref(&rows), &KnownNoise::default(), STEPS, self.go_on)?;
+        let process = Process::new(&rows, &tuned.prior, self.go_on)?;
+        let unseen = process.left_out(self.go_on)?;
+        let (mut misses, factor) = (unseen.misses, (remoteness(&process, &unseen.variances, support) / REMOTE).max(1.0).sqrt());
+        misses.iter_mut().flatten().for_each(|miss| *miss *= factor);
         let allowed: Vec<f64> = judged(&misses).iter().map(|errors| FIDELITY * errors.rms()).collect();
-        let net = PatchNet { logits: Vec::new(), polynomials: vec![process.copy(&allowed)] };
+        let copy = chebyshev::copy(&Body::Kernels(Box::new(process.mean())), rows.len(), support, &allowed);
+        let net = PatchNet { logits: Vec::new(), polynomials: vec![copy] };
         let residuals = rows.residuals(&Evaluator::new(net.clone().into_net()));
         for (output, (misses, residuals)) in misses.iter_mut().zip(residuals).enumerate() {
             for (row, (miss, residual)) in misses.iter_mut().zip(residuals).enumerate() {
@@ -74,12 +103,12 @@ impl Grower<'_> {
         }
         let errors = judged(&misses);
         let short = self.is_short(&errors).then_some(StopReason::TooFewRows);
-        (self.log_error(&errors) < to_beat).then_some(Leaf {
+        Ok((self.log_error(&errors) < to_beat).then_some(Leaf {
             net,
             errors,
             rows: members.len(),
             short,
             overshoots: false,
-        })
+        }))
     }
 }

@@ -1,5 +1,6 @@
 //! Patches: overlapping boxes with a polynomial in each, whose time grows only in proportion to the rows.
 
+mod chebyshev;
 mod cuts;
 mod first_look;
 mod grow;
@@ -10,12 +11,12 @@ mod kriging;
 mod leaf;
 mod local_nets;
 mod overshoot;
-mod process;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Budget, Method};
+use crate::data::Data;
 use crate::fit::assess::{Assessment, Errors, Noise, ROUNDING, local_degree};
 use crate::fit::candidate::Candidate;
 use crate::fit::prepare::{Plan, Prepared, Source};
@@ -34,6 +35,9 @@ const PROBES: usize = 7;
 /// Patches give up once those that are done would alone make their error so many times the best net's.
 const HOPELESS: f64 = 3.0;
 
+/// More than the rows that a rehearsal lacks can make up, in the log of the error.
+const BEHIND: f64 = 0.2;
+
 pub(crate) struct Patches<'a>(pub Arc<Prepared<'a>>);
 
 impl<'a> Patches<'a> {
@@ -42,10 +46,16 @@ impl<'a> Patches<'a> {
         self.0.source.coordinates.axes.iter().map(|axis| axis.reach()).collect()
     }
 
-    pub fn candidate(&self, grown: &Grown) -> Candidate<'a> {
-        let assessment = Assessment::new(&self.0.plan.goal, Some(&grown.errors()), None);
+    fn body(&self, grown: &Grown) -> Body {
+        Body::Patched(Box::new(grown.patched(self.extent())))
+    }
+
+    pub fn candidate(&self, grown: &Grown, held_out: Option<&[Errors]>) -> Candidate<'a> {
+        let (goal, mut own) = (&self.0.plan.goal, grown.errors());
+        own.iter_mut().zip(held_out.unwrap_or_default()).for_each(|(own, held_out)| *own = own.no_better_than(*held_out));
+        let assessment = Assessment::new(goal, Some(&own), None);
         let limit = grown.shortfall().filter(|&reason| reason != StopReason::TooFewRows);
-        Candidate::new(&self.0, Body::Patched(Box::new(grown.patched(self.extent()))), assessment, limit)
+        Candidate::new(&self.0, self.body(grown), assessment, limit)
     }
 }
 
@@ -53,8 +63,22 @@ impl<'a> Method<'a> for Patches<'a> {
     fn advance(&mut self, budget: &Budget<'_>) -> Option<Candidate<'a>> {
         let Prepared { source, plan, table, .. } = &*self.0;
         let source = Source { weight_unit: table.summary.mean_weight, ..source.clone() };
-        let (grown, is_beaten) = grow(&source, plan, &Support::new(self.extent()), true, budget);
-        (!is_beaten && grown.n_params() <= plan.max_params).then(|| self.candidate(&grown))
+        let grown = |source: &Source<'_>| {
+            let (grown, is_beaten) = grow(source, plan, &Support::new(self.extent()), true, budget);
+            (!is_beaten && grown.n_params() <= plan.max_params).then_some(grown)
+        };
+        // A patch leaves out one row at a time, which flatters it where rows are uneven. Others then judge a rehearsal.
+        let mut held_out = None;
+        if self.0.is_uneven() {
+            let weights = self.0.training_weights();
+            let rehearsal = grown(&Source { data: &Data { weights: Some(&weights), ..source.data.clone() }, ..source.clone() })?;
+            held_out = self.0.folds().errors([&self.body(&rehearsal)]);
+            let candidate = self.candidate(&rehearsal, held_out.as_deref());
+            if budget.go_on().is_err() || budget.to_beat.is_some_and(|best| best.score().beats(candidate.score(), BEHIND)) {
+                return Some(candidate);
+            }
+        }
+        Some(self.candidate(&grown(&source)?, held_out.as_deref()))
     }
 }
 
@@ -91,6 +115,9 @@ pub(crate) fn grow(
     let degree = local_degree(support.varying());
     let places = || source.neighbourhoods(&members, PROBES, Noise::rows_needed(support.varying(), degree), plan.seed);
     let noise = goal.validate.then(|| Noise::measure(&places(), degree, go_on).ok()).flatten();
+    let is_rough = |output: usize| noise.as_ref().is_some_and(|noise| noise[output].is_rough);
+    let given = |known: Vec<Noise>| (0..).zip(known).map(|(output, own)| Noise { is_rough: is_rough(output), ..own }).collect();
+    let noise = Noise::known(goal).map(given).or(noise);
     let mut noise = noise.unwrap_or(vec![Noise::default(); plan.outputs()]);
     let known = budget.to_beat.map_or(&[][..], Candidate::diagnoses);
     for (noise, known) in noise.iter_mut().zip(known).filter(|(_, known)| known.is_noise) {

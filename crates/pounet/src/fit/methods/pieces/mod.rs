@@ -54,7 +54,7 @@ impl<'a> Pieces<'a> {
         let (targets, mut is_noisy) = (plan.goal.targets(plan.goal.aim()), false);
         for places in PLACES.into_iter().filter(|_| plan.goal.validate) {
             let places = source.neighbourhoods(&table.rows, places, Noise::rows_needed(1, PROBE_DEGREE), plan.seed);
-            noise = Noise::measure(&places, PROBE_DEGREE, &|| budget.go_on())?;
+            noise = Noise::known(&plan.goal).map_or_else(|| Noise::measure(&places, PROBE_DEGREE, &|| budget.go_on()), Ok)?;
             is_noisy = noise.iter().zip(&targets).any(|(noise, target)| noise.most > *target);
             if !is_noisy {
                 break;
@@ -62,7 +62,7 @@ impl<'a> Pieces<'a> {
         }
         for stride in condense::strides(plan, self.0.len()) {
             let condensed = |rows: &Arc<Rows>| Arc::new(condense::condensed(rows, stride, is_noisy));
-            let folds = Folds { training: folds.training.iter().map(condensed).collect(), held_out: Vec::new() };
+            let folds = Folds { training: folds.training.iter().map(condensed).collect(), held_out: Vec::new(), gaps: None };
             let root = (stride as f64).sqrt();
             let averaged: Vec<_> =
                 noise.iter().map(|own| Noise { least: own.least / root, most: own.most / root, ..*own }).collect();

@@ -1,7 +1,7 @@
 //! Estimates a net's errors on points that it has not seen, from its training rows alone.
 //!
 //! Rows outside the sample count as they are. Rows in it count as if they had been left out. The
-//! corners of the domain, and the gaps between the levels of a grid, add what no row can show.
+//! corners of the domain, and the gaps between runs or the levels of a grid, add what no row can show.
 
 use super::corners::Corners;
 use super::stage::Stage;
@@ -109,13 +109,15 @@ impl Estimator<'_> {
                 inner_levels(dividers, (0..sample.len()).map(move |row| sample.u(row, input)))
             })
             .collect();
+        let mut runs = std::collections::BTreeMap::<u64, Vec<usize>>::new();
+        sample.runs.iter().flatten().enumerate().for_each(|(row, &run)| runs.entry(run).or_default().push(row));
         let coarse = self.plan.dividers.iter().any(|dividers| (1..FEW_LEVELS).contains(&dividers.len()));
         let root_weights: Vec<f64> = sample.weights().map(f64::sqrt).collect();
         Influence::of_each_output(
             problem,
             solved,
             self.corners.map(|corners| &corners.probes),
-            !levels.is_empty(),
+            !levels.is_empty() || !runs.is_empty(),
             |index, influence| {
                 let Output { at_rows, at_probes, singly } = &mut outputs[index];
                 let before =
@@ -123,15 +125,20 @@ impl Estimator<'_> {
 
                 let sudden = coarse && solved.net.cells() > 1 && *singly < 1e-3 * parent.errors[index].rms();
                 let mut between = vec![0.0f64; sources.len()];
-                for level in &levels {
+                let left_out = |group: &Vec<usize>| {
                     (problem.go_on)()?;
-                    let (errors, independence) = influence.without_group(
-                        level,
-                        &level.iter().map(|&row| root_weights[row] * at_rows[sources[row]]).collect(),
-                    );
-                    for (&row, error) in level.iter().zip(errors.iter()) {
+                    let residuals = group.iter().map(|&row| root_weights[row] * at_rows[sources[row]]).collect();
+                    Ok(influence.without_group(group, &residuals))
+                };
+                let without = levels.iter().chain(runs.values()).map(left_out).collect::<Watched<Vec<_>>>()?;
+                let squares: f64 = without[levels.len()..].iter().map(|(errors, _)| errors.squared_norm_l2()).sum();
+                let apart = (squares / sample.weights().sum::<f64>()).sqrt();
+                let of_runs = self.plan.goal.gaps.map_or(1.0, |gaps| gaps.share(*singly, apart));
+                let shares = levels.iter().map(|level| (level, HALF_GAP)).chain(runs.values().map(|run| (run, of_runs)));
+                for ((group, share), (errors, independence)) in shares.zip(without) {
+                    for (&row, error) in group.iter().zip(errors.iter()) {
                         let floor = if sudden || independence < INTERPOLATED_LEVEL { 1.5 * before(row) } else { 0.0 };
-                        between[row] = between[row].max(floor).max(HALF_GAP * error.abs() / root_weights[row]);
+                        between[row] = between[row].max(floor).max(share * error.abs() / root_weights[row]);
                     }
                 }
                 if let Some(corners) = self.corners {

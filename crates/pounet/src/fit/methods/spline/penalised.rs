@@ -42,10 +42,8 @@ pub(crate) struct Penalised<'a> {
 
 impl<'a> Method<'a> for Penalised<'a> {
     fn advance(&mut self, budget: &Budget<'_>) -> Option<Candidate<'a>> {
-        // Beside pieces, one fine spline is enough: the penalty does the rest.
-        let beside = budget.to_beat.map(|pieces| (self.prepared.len() / 5).min(30 + 3 * pieces.body().size().1));
-        let (mut best, fixed) = (Best::NONE, self.intervals.or(beside));
-        let limit = self.grow(&mut best, fixed, budget).unwrap_or_else(Some).filter(|_| beside.is_none());
+        let mut best = Best::NONE;
+        let limit = self.grow(&mut best, self.intervals, budget).unwrap_or_else(Some);
         let (net, assessment, _) = best.kept?;
         Some(Candidate::new(&self.prepared, Body::spline(SplineForm::Net(net)), assessment, limit))
     }
@@ -63,13 +61,13 @@ impl<'a> Penalised<'a> {
             if let Some(Knots::Count(count)) = options.knots { Some(count.saturating_add(1)) } else { None };
         let this = Self {
             prepared: Arc::clone(prepared),
-            degree: options.spline_degree.filter(|_| knowledge.is_monotone()).unwrap_or(3),
+            degree: options.spline_degree.unwrap_or(3),
             signs: (0..rows.inputs()).map(sign).collect(),
             values: axes.iter().enumerate().map(|(index, axis)| distinct_values(rows, index, axis.reach())).collect(),
             intervals,
         };
         require!(
-            this.affords(intervals.unwrap_or(1)) || !knowledge.is_monotone(),
+            this.affords(intervals.unwrap_or(1)),
             Option("knots"): "these knots need more than {MOST_UNKNOWNS} coefficients, or than max_params"
         );
         Ok(this)

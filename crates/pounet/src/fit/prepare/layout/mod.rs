@@ -1,0 +1,275 @@
+//! How a table's rows lie in their box: evenly, or in runs and tracks, and with holes.
+
+mod cells;
+mod hull;
+mod neighbours;
+mod sheet;
+mod strands;
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+use rayon::prelude::*;
+
+use super::coordinates::margins;
+use super::source::spread;
+use super::table::Table;
+use crate::fit::assess::Gaps;
+use crate::net::{Convex, Feature, Form, Map, Region, is_within};
+use cells::Cover;
+use hull::{Hull, Setting};
+use strands::Strands;
+
+use neighbours::Neighbours;
+
+/// The most numbers in the points that are searched, and the most points that cells are drawn around.
+const SEARCHED: usize = 1 << 16;
+const COVERED: usize = 3000;
+/// In more inputs, a table's rows never fill anything.
+const MOST_INPUTS: usize = 16;
+/// Rows and places by which distances are measured.
+const MEASURED: usize = 256;
+/// Rows are uneven if the usual place is this many times further from them than they are from each other.
+const SPARSER: f64 = 1.3;
+
+pub(crate) struct Layout {
+    /// From a row's inputs to coordinates in which the rows span [−1, 1].
+    features: Vec<Feature>,
+    /// That box, with its margin.
+    bounds: Vec<(f64, f64)>,
+    /// There are none if the rows fill it.
+    hulls: Vec<Hull>,
+    strands: Option<Strands>,
+    /// For each distinct row of an uneven table, a weight. Half of all goes to the rows alike, and half by the room
+    /// that is nearest to each, so that a weighted error speaks for both the rows and the region.
+    pub emphasis: Option<Vec<f64>>,
+    /// If whole tracks are held out.
+    pub gaps: Option<Gaps>,
+    pub sheet: Option<Sheet>,
+}
+
+/// A lone curve or sheet of rows, which the region around it is thicker than.
+pub(crate) struct Sheet {
+    /// The RMS distance of the rows from it.
+    pub thickness: f64,
+    pub offsets: Vec<Offset>,
+}
+
+/// A point of the region around a sheet.
+pub(crate) struct Offset {
+    pub x: Vec<f64>,
+    /// The nearest row, and its distance.
+    pub row: u32,
+    pub distance: f64,
+    /// The part of that which is across the sheet.
+    pub across: f64,
+}
+
+impl Layout {
+    pub fn new(table: &Table<'_>) -> Self {
+        let (features, bounds): (Vec<_>, Vec<_>) = (0..table.data.inputs()).filter_map(|input| feature(table, input)).unzip();
+        let mut layout = Self { features, bounds, hulls: Vec::new(), strands: None, emphasis: None, gaps: None, sheet: None };
+        if (1..=MOST_INPUTS).contains(&layout.features.len()) && table.groups.len() > 4 {
+            layout.survey(table);
+        }
+        layout
+    }
+
+    fn survey(&mut self, table: &Table<'_>) {
+        let (inputs, random) = (self.features.len(), &mut Xoshiro256PlusPlus::seed_from_u64(0));
+        let firsts: Vec<u32> = table.groups.iter().map(|group| table.rows[group.start]).collect();
+        let most = if inputs == 1 { COVERED } else { SEARCHED / inputs.max(inputs * inputs / 4) };
+        let (rows, groups) = spread(&firsts, most, 0);
+        let points = Neighbours::new(inputs, rows.iter().flat_map(|&row| self.place(table.data.x(row as usize))).collect());
+        let spacing = spacing(&points);
+        if !spacing.is_normal() || self.is_even(&points, spacing, random) {
+            return;
+        }
+        let strands = (inputs > 1).then(|| Strands::find(&points, spacing, random)).flatten();
+        let cells = self.cover(table, &points, strands.as_ref());
+        self.hulls = cells.1.iter().map(|(hull, _)| hull.clone()).collect();
+        self.admit(table);
+
+        let probes = self.draws(if inputs <= 3 { (2 * points.len()).clamp(2048, 16_384) } else { 1024 }, random);
+        let nearest: Vec<(usize, f64)> = probes.par_iter().map(|(_, probe)| points.nearest(probe, |_| true)).collect();
+        let mut emphasis = vec![0.5; firsts.len()];
+        nearest.iter().for_each(|&(point, _)| emphasis[groups[point]] += 0.5 * firsts.len() as f64 / probes.len() as f64);
+        self.emphasis = Some(emphasis);
+
+        let thickness = strands.is_none().then(|| sheet::thickness(&cells.0, &cells.1, spacing)).flatten();
+        let offset = |((hull, probe), &(point, distance)): (&(usize, Vec<f64>), &(usize, f64))| {
+            let across = self.hulls[*hull].axes.first().map_or(distance, |axis| (0.6 * axis.2).min(distance));
+            Offset { x: self.point(probe, table.data.x(rows[point] as usize)), row: rows[point], distance, across }
+        };
+        let offsets = || probes.iter().zip(&nearest).take(MEASURED).map(offset).collect();
+        self.sheet = thickness.map(|thickness| Sheet { thickness, offsets: offsets() });
+
+        // The levels of a grid are left out by each method, and runs and named groups are known exactly.
+        let has_levels = |strands: &Strands| {
+            table.levels.iter().any(|levels| !levels.dividers.is_empty() && strands.radius * (levels.dividers.len() as f64) < 2.0)
+        };
+        self.strands = strands.filter(|strands| !has_levels(strands) && table.runs.is_none());
+        self.gaps = self.strands.as_ref().map(|strands| {
+            let stretches: Vec<usize> = (0..points.len()).into_par_iter().map(|point| strands.stretch_at(points.point(point))).collect();
+            let apart = |point: usize| points.nearest(points.point(point), |other| stretches[other] != stretches[point]).1;
+            let held_out = rms(some(points.len()).map(apart));
+            Gaps { rows: spacing, region: rms(nearest.iter().map(|own| own.1)), held_out }
+        });
+    }
+
+    /// Whether no place in the box is much further from the rows than chance would leave it.
+    fn is_even(&self, points: &Neighbours, spacing: f64, random: &mut Xoshiro256PlusPlus) -> bool {
+        let inputs = points.inputs;
+        let count = if inputs <= 3 { points.len().clamp(MEASURED, 2048) } else { MEASURED };
+        let mut place = vec![0.0; inputs];
+        let distance = |_| {
+            place.iter_mut().for_each(|u| *u = random.random_range(-1.0..1.0));
+            points.distance(&place)
+        };
+        let mut distances: Vec<f64> = (0..count).map(distance).collect();
+        let furthest = distances.iter().copied().fold(0.0, f64::max);
+        // Among random points, a ball of t times the median distance is empty with the chance 2^(−t^d). At a side,
+        // half of it is.
+        let by_chance = (2.0 * (count as f64).log2() + 8.0).powf(1.0 / inputs as f64) * if inputs > 1 { 1.25 } else { 1.0 };
+        let usual = *distances.select_nth_unstable_by(count / 2, f64::total_cmp).1;
+        usual < SPARSER * spacing * (1.0 + 2.0 / (points.len() as f64).sqrt() / inputs as f64) && furthest < by_chance * spacing
+    }
+
+    /// Some of the points, and the cells around them.
+    fn cover(&self, table: &Table<'_>, points: &Neighbours, strands: Option<&Strands>) -> (Neighbours, Vec<(Hull, Vec<usize>)>) {
+        let some = points.select(&spread(&Vec::from_iter(0..points.len() as u32), COVERED, 0).1);
+        let (spans, independent, widest_margin) = match strands {
+            Some(&Strands { radius, .. }) => (vec![2.0 * radius, 4.5 * radius], some.thinned(radius).len(), radius),
+            None => (vec![2.5 * spacing(&some)], some.len(), f64::MAX),
+        };
+        let independent = table.runs.as_ref().filter(|runs| runs.are_found).map_or(independent, |runs| runs.count.min(independent));
+        let setting = Setting { bounds: self.bounds.clone(), weight: independent as f64 / some.len() as f64, widest_margin };
+        let cells = Cover { points: &some, setting, spans }.cells();
+        (some, cells)
+    }
+
+    /// Widens the nearest cell for each row that no cell holds, since they were drawn around a sample.
+    fn admit(&mut self, table: &Table<'_>) {
+        let given = table.data.validation_data();
+        let given = given.iter().flat_map(|data| table.given.iter().map(|&row| data.x(row as usize)));
+        let is_left_out = |x: &&[f64]| !self.holds(&self.place(x));
+        let rows = (0..table.data.rows()).into_par_iter().filter(|&row| !self.hulls.is_empty() && table.data.is_usable(row));
+        let mut strays: Vec<&[f64]> = rows.map(|row| table.data.x(row)).filter(is_left_out).collect();
+        strays.extend(given.filter(is_left_out));
+        strays.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
+        for place in strays.into_iter().map(|x| self.place(x)).collect::<Vec<_>>() {
+            let excess = |cell: &Convex| cell.iter().map(|limit| limit.excess(&place)).sum::<f64>();
+            let nearest = self.hulls.iter_mut().map(|hull| (excess(&hull.cell), hull)).min_by(|a, b| a.0.total_cmp(&b.0));
+            for limit in nearest.into_iter().flat_map(|(_, hull)| &mut hull.cell) {
+                let (level, slack) = (limit.level(&place).sqrt(), 1e-9);
+                match &mut limit.forms[..] {
+                    _ if level <= 1.0 => {}
+                    [form] => {
+                        let step = 0.5 * (level - 1.0) * form.2;
+                        *form = Form(form.0.clone(), form.1 + step.copysign(form.along(&place) - form.1), form.2 + step + slack);
+                    }
+                    forms => forms.iter_mut().for_each(|form| form.2 *= level + slack),
+                }
+            }
+        }
+    }
+
+    fn holds(&self, place: &[f64]) -> bool {
+        self.hulls.is_empty() || self.hulls.iter().any(|hull| is_within(&hull.cell, place))
+    }
+
+    /// At most the distance of a point from the region, or from the margin around the rows.
+    pub fn distance(&self, x: &[f64]) -> f64 {
+        let place = self.place(x);
+        let from = |cell: &Convex| cell.iter().map(|limit| limit.excess(&place)).fold(0.0, f64::max);
+        let beyond = place.iter().zip(&self.bounds).map(|(v, (low, high))| (low - v).max(v - high) - 1e-9).fold(0.0, f64::max);
+        self.hulls.iter().map(|hull| from(&hull.cell)).reduce(f64::min).unwrap_or(0.0).max(beyond)
+    }
+
+    pub fn place(&self, x: &[f64]) -> Vec<f64> {
+        self.features.iter().map(|feature| feature.at(x[feature.input])[0]).collect()
+    }
+
+    /// The inverse of [`Self::place`]. Inputs that have no feature are those of `other`.
+    pub fn point(&self, place: &[f64], other: &[f64]) -> Vec<f64> {
+        let mut x = other.to_vec();
+        for (Feature { input, before, map, after }, v) in self.features.iter().zip(place) {
+            let mapped = (v - after.1) / after.0;
+            x[*input] = if *map == Map::Log { mapped.exp() } else { mapped } - before.1;
+        }
+        x
+    }
+
+    /// About so many places that are equally likely anywhere in the region, each after its cell.
+    fn draws(&self, count: usize, random: &mut Xoshiro256PlusPlus) -> Vec<(usize, Vec<f64>)> {
+        let whole = [Hull::of_box(&self.bounds)];
+        let hulls = if self.hulls.is_empty() { &whole[..] } else { &self.hulls };
+        let total: f64 = hulls.iter().map(|hull| hull.volume).sum();
+        let draw = |_| {
+            let mut left = total * random.random::<f64>();
+            let passes = |hull: &Hull| {
+                left -= hull.volume;
+                left <= 0.0
+            };
+            let index = hulls.iter().position(passes).unwrap_or_default();
+            (0..200).find_map(|_| hulls[index].draw(random)).map(|place| (index, place))
+        };
+        (0..count).filter_map(draw).collect()
+    }
+
+    /// About so many points that are equally likely anywhere in the region.
+    pub fn probes(&self, table: &Table<'_>, count: usize) -> Vec<Vec<f64>> {
+        let random = &mut Xoshiro256PlusPlus::seed_from_u64(1);
+        let point = |(_, place): &(usize, Vec<f64>)| {
+            self.point(place, table.data.x(table.rows[random.random_range(0..table.rows.len())] as usize))
+        };
+        self.draws(count, &mut Xoshiro256PlusPlus::seed_from_u64(2)).iter().map(point).collect()
+    }
+
+    /// The stretch of a track that a point is nearest to, if the rows lie on tracks.
+    pub fn track_at(&self, x: &[f64]) -> Option<usize> {
+        self.strands.as_ref().map(|strands| strands.stretch_at(&self.place(x)))
+    }
+
+    /// Its features, for inputs that are given as `(x − center) / radius`.
+    pub fn features(&self, inputs: &[crate::model::Input]) -> Vec<Feature> {
+        let rescaled = |own: &Feature| {
+            Feature { before: (inputs[own.input].radius, inputs[own.input].center + own.before.1), ..*own }
+        };
+        self.features.iter().map(rescaled).collect()
+    }
+
+    /// For such inputs, unless the rows fill their box.
+    pub fn region(&self, inputs: &[crate::model::Input]) -> Option<Region> {
+        let cells: Vec<Convex> = self.hulls.iter().map(|hull| hull.cell.clone()).collect();
+        (!cells.is_empty()).then(|| Region { features: self.features(inputs), cells })
+    }
+}
+
+/// An input's coordinate, and the range of that with its margin. One that wraps around or is a switch has none.
+fn feature(table: &Table<'_>, input: usize) -> Option<(Feature, (f64, f64))> {
+    let (knowledge, (low, high)) = (&table.options.knowledge, table.summary.range(input));
+    let is_log = knowledge.log.as_ref().is_some_and(|log| log.contains(&input)) || table.is_skewed(input);
+    let (map, shift, scale): (_, _, fn(f64) -> f64) = if is_log { (Map::Log, 0.0, f64::ln) } else { (Map::Plain, -low, |x| x) };
+    let (first, radius) = (scale(low + shift), 0.5 * (scale(high) - scale(low)));
+    let (below, above) = margins(table, input, scale);
+    let feature = Feature { input, before: (1.0, shift), map, after: (radius.recip(), -first / radius - 1.0) };
+    let is_spanned = table.levels[input].count > 2 && knowledge.period(input).is_none() && radius.is_normal();
+    is_spanned.then_some((feature, (-1.0 - below / radius, 1.0 + above / radius)))
+}
+
+fn some(count: usize) -> impl Iterator<Item = usize> {
+    spread(&Vec::from_iter(0..count as u32), MEASURED, 1).1.into_iter()
+}
+
+/// The median distance from a point to the nearest other.
+fn spacing(points: &Neighbours) -> f64 {
+    let apart = |point: usize| points.nearest(points.point(point), |other| points.point(other) != points.point(point)).1;
+    let mut distances: Vec<f64> = some(points.len()).map(apart).collect();
+    let middle = distances.len() / 2;
+    *distances.select_nth_unstable_by(middle, f64::total_cmp).1
+}
+
+fn rms(values: impl Iterator<Item = f64>) -> f64 {
+    let (squares, count) = values.fold((0.0, 0.0), |(squares, count), value| (squares + value * value, count + 1.0));
+    f64::sqrt(squares / count)
+}

@@ -1,0 +1,111 @@
+//! Keeps a model near the data's range in all of its box, where it has no rows too.
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+use super::methods::kriging::{Prior, Process};
+use super::prepare::Table;
+use crate::model::Model;
+use crate::net::{Band, Body, Feature, Handover, Kernel, Tamed, Warped};
+use crate::train::{Row, Rows, UNINTERRUPTED, finished};
+
+/// Operations that looking for wild values may take, and the fewest and the most points that are looked at.
+const LOOKING: (usize, usize, usize) = (20_000_000, 1024, 8192);
+/// In ranges of the data beyond that range: where a value is wild, where levelling starts, and where it ends.
+const WILD: f64 = 0.5;
+const LEVELLED: (f64, f64) = (0.25, 0.6);
+/// A model with less error may be right to go far beyond its rows' values where it has data, as at a peak in a corner.
+const TRUSTED: (f64, f64) = (0.01, 4.0);
+/// Widths of the handover, in a box whose sides are 2 long.
+const RAMPS: [f64; 5] = [0.6, 0.35, 0.2, 0.1, 0.05];
+/// Rows of the background.
+const BACKGROUND_ROWS: usize = 96;
+
+/// Points all over a model's box, in its net's coordinates. Half are pushed to its sides, where nets do worst.
+pub(super) fn probes(model: &Model, table: &Table<'_>, count: usize) -> Rows {
+    let points: Vec<Vec<f64>> = {
+        let (random, layout) = (&mut Xoshiro256PlusPlus::seed_from_u64(0), table.layout());
+        let (lows, highs): (Vec<f64>, Vec<f64>) =
+            model.inputs.iter().map(|input| if input.periodic { input.domain } else { input.reach }).unzip();
+        let ends = [layout.place(&lows), layout.place(&highs)];
+        let point = |index: usize| {
+            let spread: f64 = if index.is_multiple_of(2) { 0.0 } else { 0.25 };
+            let mut draw = |(low, high): (&f64, &f64)| low + (high - low) * random.random_range(-spread..1.0 + spread).clamp(0.0, 1.0);
+            let plain: Vec<f64> = lows.iter().zip(&highs).map(&mut draw).collect();
+            layout.point(&ends[0].iter().zip(&ends[1]).map(draw).collect::<Vec<_>>(), &plain)
+        };
+        (0..count).map(point).collect()
+    };
+    Rows::build(model.n_inputs(), 0, count, |index, Row { u, weight, .. }| {
+        u.iter_mut().zip(&points[index]).zip(&model.inputs).for_each(|((u, &x), input)| *u = input.scaled(x));
+        *weight = 1.0;
+    })
+}
+
+/// `rows` are some of the table's, in the coordinates of the model's net and in order in space.
+pub(super) fn tame(model: &mut Model, table: &Table<'_>, rows: &Rows) {
+    let probes = probes(model, table, (LOOKING.0 / model.operations().max(1)).clamp(LOOKING.1, LOOKING.2));
+    let (values, region) = (probes.values(&model.body, model.n_outputs()), table.layout().region(&model.inputs));
+    let distance = |probe: usize| {
+        let x: Vec<f64> = model.inputs.iter().enumerate().map(|(index, input)| input.unscaled(probes.u(probe, index))).collect();
+        table.layout().distance(&x)
+    };
+    let (mut bands, mut nearest) = (Vec::new(), f64::MAX);
+    for (index, values) in values.iter().enumerate() {
+        let (output, (low, high)) = (&model.outputs[index], table.summary.moments[index].range);
+        let [low, high] = [low, high].map(|end| (end - output.offset) / output.scale);
+        let (range, is_trusted) = (high - low, model.report.outputs[index].abs_error < TRUSTED.0 * output.scale);
+        let beyond = |probe: usize| {
+            let value = (output.clamp(output.offset + output.scale * values[probe]) - output.offset) / output.scale;
+            if value.is_finite() { (low - value).max(value - high) / range } else { f64::INFINITY }
+        };
+        let far = (0..probes.len()).filter(|&probe| range > 0.0 && beyond(probe) > WILD);
+        let is_wild = |&(probe, distance): &(usize, f64)| !is_trusted || distance > 0.0 && region.is_some() || beyond(probe) > TRUSTED.1;
+        let wild: Vec<f64> = far.map(|probe| (probe, distance(probe))).filter(is_wild).map(|(_, distance)| distance).collect();
+        nearest = wild.iter().copied().fold(nearest, f64::min);
+        let band = Band { low: low - LEVELLED.0 * range, high: high + LEVELLED.0 * range, room: (LEVELLED.1 - LEVELLED.0) * range };
+        bands.push((!wild.is_empty()).then_some(band));
+    }
+    let has_exact_calculus = matches!(model.body.parts(model.n_outputs())[0].1, Body::Spline(_));
+    if bands.iter().any(Option::is_some) && !has_exact_calculus {
+        // The handover is well under way where the net turns wild.
+        let ramp = RAMPS.into_iter().find(|&ramp| ramp < 1.3 * nearest).unwrap_or(RAMPS[RAMPS.len() - 1]);
+        let handover = region.map(|region| Handover { background: background(rows, &region.features), region, ramp });
+        model.body = Body::Tamed(Box::new(Tamed { inner: model.body.clone(), bands, handover }));
+    }
+    keep_signs(model, table, &values);
+}
+
+/// An output of one sign that spans decades gets zero as a bound, if it comes within its errors of crossing it.
+fn keep_signs(model: &mut Model, table: &Table<'_>, values: &[Vec<f64>]) {
+    for (index, output) in model.outputs.iter_mut().enumerate().filter(|(_, output)| output.bounds.is_none()) {
+        let (low, high) = table.summary.moments[index].range;
+        let (sign, spans_decades) = (high.signum(), low > 0.0 && high > 30.0 * low || high < 0.0 && low < 30.0 * high);
+        let least = values[index].iter().map(|value| sign * (output.offset + output.scale * value)).fold(f64::MAX, f64::min);
+        if spans_decades && least < model.report.outputs[index].abs_max_error {
+            output.bounds = Some(if sign > 0.0 { (Some(0.0), None) } else { (None, Some(0.0)) });
+            model.bounded = true;
+        }
+    }
+}
+
+/// A process through a few rows that are far apart, with a kernel too rough to overshoot them much.
+fn background(rows: &Rows, features: &[Feature]) -> Body {
+    let place = |row: usize| features.iter().map(move |feature| feature.at(rows.u(row, feature.input))[0]);
+    let (places, mut picks): (Vec<Vec<f64>>, _) = ((0..rows.len()).map(|row| place(row).collect()).collect(), Vec::new());
+    let mut distances = vec![f64::MAX; rows.len()];
+    while picks.len() < BACKGROUND_ROWS.min(rows.len()) {
+        let furthest = (0..rows.len()).max_by(|&a, &b| distances[a].total_cmp(&distances[b])).unwrap_or_default();
+        let square = |other: &Vec<f64>| other.iter().zip(&places[furthest]).map(|(a, b)| (a - b).powi(2)).sum::<f64>();
+        distances.iter_mut().zip(&places).for_each(|(distance, other)| *distance = distance.min(square(other)));
+        picks.push(furthest);
+    }
+    let few = Rows::build(features.len(), rows.outputs(), picks.len(), |index, Row { u, y, weight }| {
+        u.copy_from_slice(&places[picks[index]]);
+        y.iter_mut().enumerate().for_each(|(output, y)| *y = rows.y(picks[index], output));
+        *weight = 1.0;
+    });
+    let kernel = Kernel { rates: vec![1.5 / (features.len() as f64).sqrt(); features.len()], softness: 0.1, factors: [1.0, 0.0, 0.0] };
+    let inner = Body::Kernels(Box::new(finished(Process::new(&few, &Prior { kernel, nugget: 1e-3 }, UNINTERRUPTED)).mean()));
+    Body::Warped(Box::new(Warped { features: features.to_vec(), exponentials: Vec::new(), inner }))
+}
