@@ -14,6 +14,7 @@ import sampling
 import scale
 import tables
 import trainers
+import uneven
 import waveforms
 
 
@@ -38,11 +39,15 @@ def main() -> None:
         "growth": scale.growth,
         "reliability": lambda: tables.reliability(arguments.threads, arguments.seeds),
         "ending": lambda: ending.ending(arguments.threads, arguments.seeds),
+        "curves": lambda: uneven.curves(arguments.threads),
+        "series": lambda: uneven.series(arguments.threads),
     }
     if arguments.data:
         sections["engine"] = lambda: tables.engine(arguments.data, arguments.threads)
         sections["noisy"] = lambda: noisy.noisy(arguments.data, arguments.threads)
         sections["terrain"] = lambda: scale.terrain(arguments.data, arguments.threads)
+        sections["measured"] = lambda: uneven.measured_curves(arguments.data)
+        sections["bathymetry"] = lambda: uneven.bathymetry(arguments.data, arguments.threads)
         sections["ecg"] = lambda: waveforms.ecg(arguments.data)
     for name in arguments.sections or sections:
         if name not in sections:

@@ -27,7 +27,7 @@ def test_a_power_curve_stays_at_zero_beyond_its_cut_out():
     x = np.array([0, 2.9, *np.arange(3, 11.1, 0.5), *range(12, 26), 25.1, 50])
     model = pounet.fit(x, np.where((x >= 3) & (x <= 25), 4000 * np.minimum(x / 11, 1) ** 3, 0))
     assert np.abs(model(np.linspace(25.1, 50, 500))).max() < 1e-6
-    assert model.integral((24, 26)).value / 2 == pytest.approx(2100, abs=10)
+    assert model.integral((24, 26)) / 2 == pytest.approx(2100, abs=10)
 
 
 def test_two_values_at_one_place_mark_a_jump(rng):
@@ -37,7 +37,7 @@ def test_two_values_at_one_place_mark_a_jump(rng):
     for options in [{}, {"noise": 0}]:
         model = pounet.fit(x[order], y[order], **options)
         assert model.report.jumps == (4, 7)
-        assert model.integral().value == pytest.approx(23.5, abs=1e-9)
+        assert model.integral() == pytest.approx(23.5, abs=1e-9)
 
 
 def test_a_curve_over_many_decades_is_drawn_on_log_scales():

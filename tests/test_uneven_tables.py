@@ -77,6 +77,16 @@ def lissajous(rng, rows):
     return 0.5 + 0.5 * np.column_stack([np.sin(3 * t + 0.5), np.sin(2 * t)])
 
 
+def test_a_curve_that_crosses_itself_keeps_the_promise(rng):
+    x = lissajous(rng, 2000)
+    keeps_the_promise(pounet.fit(x, bump(x)), bump, x, rng)
+
+
+def arc(rng, rows):
+    t = rng.uniform(0, 4, rows)
+    return 0.5 + 0.5 * np.column_stack([np.cos(t), np.sin(t)])
+
+
 def triangle(rng, rows):
     return np.sort(rng.random((rows, 2)), axis=1)
 
@@ -103,7 +113,7 @@ def normal(rng, rows):
 @pytest.mark.parametrize(
     ("sampling", "most_inside", "hole"),
     [
-        (lissajous, 0.3, [0.99, 0.5]),
+        (arc, 0.05, [0.5, 0.6]),
         (triangle, 0.6, [0.6, 0.4]),
         (clusters, 0.3, [0.5, 0.2]),
         (ring, 0.85, [0.5, 0.5]),

@@ -18,6 +18,7 @@ USELESS = 10.0
 LONGEST = 30.0
 """Seconds after which a fit is cut short, so that a build with a runaway can be scored too."""
 
+BOX_POINTS = 10_000
 FEWEST_POINTS = 50
 """With fewer of the box's points inside, the fresh points alone give the true error."""
 
@@ -38,12 +39,11 @@ def measure(problem: Problem, threads: int | None, peer_errors: list[float] | No
     def counted(errors: Array) -> Array:
         return np.clip(np.nan_to_num(errors, nan=USELESS), problem.tol, USELESS)
 
-    values, std = model(problem.anywhere), model.std(problem.anywhere) / spread
-    misses_anywhere = (values - problem.truth_anywhere) / spread
-    inside, inside_anywhere = model.inside(problem.fresh), model.inside(problem.anywhere)
-    own = _rms(misses[inside])
-    if inside_anywhere.sum() >= FEWEST_POINTS:
-        own = np.maximum(own, _rms(misses_anywhere[inside_anywhere]))
+    anywhere, inside = problem.anywhere(BOX_POINTS), model.inside(problem.fresh)
+    values, truth, std = model(anywhere), problem.function(anywhere), model.std(anywhere)
+    own, within = _rms(misses[inside]), _points_inside(model, problem)
+    if len(within) >= FEWEST_POINTS:
+        own = np.maximum(own, _rms(model(within) - problem.function(within)) / spread)
     # The report is of new measurements, so it includes their noise.
     true = np.hypot(own, problem.noise / spread)
     usual_std = np.median(model.std(problem.fresh[inside]), axis=0) / spread
@@ -60,13 +60,23 @@ def measure(problem: Problem, threads: int | None, peer_errors: list[float] | No
         "false claim": bool(report.converged and true.max() > 2 * problem.tol),
         "reported over true": max(reported.max(), problem.tol) / max(true.max(), problem.tol),
         "inside": float(inside.mean()),
-        "wild": bool((_is_far(values, problem.y) & ~_is_far(problem.truth_anywhere, problem.y).any(0)).any()),
-        "within 3 std": float(np.mean(np.abs(misses_anywhere) <= 3 * std)),
+        "wild": bool((_is_far(values, problem.y) & ~_is_far(truth, problem.y).any(0)).any()),
+        "within 3 std": float(np.mean(np.abs(values - truth) <= 3 * std)),
         "std over error": geometric_mean(counted(usual_std) / counted(own)),
         "stop reason": report.stop_reason,
         "wrong reason": _is_wrong(report.stop_reason, problem.noise / spread / true, true > problem.tol),
         "kind": model.kind,
     }
+
+
+def _points_inside(model: pounet.Model, problem: Problem) -> Array:
+    """Points of the box at which the model claims to have data. A thin region takes many draws to hit."""
+    for count in (BOX_POINTS, 30 * BOX_POINTS):
+        points = problem.anywhere(count)
+        points = points[model.inside(points)]
+        if len(points) > BOX_POINTS / 10:
+            break
+    return points[:BOX_POINTS]
 
 
 def _is_far(values: Array, y: Array) -> Array:

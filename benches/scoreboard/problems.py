@@ -1,6 +1,7 @@
 """The seeded generator of problems."""
 
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,9 +31,9 @@ class Problem:
     fresh: Array
     truth: Array
     """The function at the fresh points, with no noise."""
-    anywhere: Array
-    """Points all over the rows' box, whether or not it has rows there."""
-    truth_anywhere: Array
+    function: families.Function
+    anywhere: Callable[[int], Array]
+    """So many points all over the rows' box, whether or not it has rows there."""
     noise: Array
     """For each output, the RMS of what was added to the function."""
 
@@ -52,13 +53,21 @@ def make(name: str) -> Problem:
     choices = samplings.suited(rows, inputs)
     sampling, quality = choices[rng.integers(len(choices))], str(rng.choice(QUALITIES))
     x, fresh = sampling(rng, rows, inputs)
-    anywhere = np.random.default_rng(rows).uniform(x.min(axis=0), x.max(axis=0), fresh.shape)
-    values = _outputs(family, rng, np.vstack([x, fresh, anywhere]), outputs)
-    exact, truth, truth_anywhere = np.split(values, [len(x), len(x) + len(fresh)])
+    function = _outputs(family, rng, inputs, outputs)
+    exact, truth, box = function(x), function(fresh), (x.min(axis=0), x.max(axis=0))
     y = _measured(exact, quality, rng)
     noise = np.sqrt(np.mean((y - exact) ** 2, axis=0))
-    if family in families.SPAN_DECADES:
-        x, fresh, anywhere = (families.DECADES**points for points in (x, fresh, anywhere))
+    spans_decades = family in families.SPAN_DECADES
+
+    def shown(points: Array) -> Array:
+        return families.DECADES**points if spans_decades else points
+
+    def of_shown(points: Array) -> Array:
+        return function(np.log(points) / np.log(families.DECADES) if spans_decades else points)
+
+    def anywhere(count: int) -> Array:
+        return shown(np.random.default_rng(count).uniform(*box, (count, inputs)))
+
     traits = {
         "family": label,
         "rows": _band(len(x), [100, 2000, 30_000]),
@@ -68,15 +77,16 @@ def make(name: str) -> Problem:
         "sampling": sampling.__name__,
     }
     tol = float(rng.choice(TOLERANCES))
-    return Problem(name, traits, tol, x, y, fresh, truth, anywhere, truth_anywhere, noise)
+    return Problem(name, traits, tol, shown(x), y, shown(fresh), truth, of_shown, anywhere, noise)
 
 
-def _outputs(family: families.Family, rng: np.random.Generator, x: Array, count: int) -> Array:
+def _outputs(family: families.Family, rng: np.random.Generator, inputs: int, count: int) -> families.Function:
     """A few outputs are unrelated members. Many are one member, read at many values of a further input."""
     if count <= 5:
-        return np.column_stack([family(rng, x.shape[1])(x) for _ in range(count)])
-    member = family(rng, x.shape[1] + 1)
-    return np.column_stack([member(np.insert(x, x.shape[1], t, 1)) for t in np.linspace(0.2, 0.5, count)])
+        members = [family(rng, inputs) for _ in range(count)]
+        return lambda x: np.column_stack([member(x) for member in members])
+    member = family(rng, inputs + 1)
+    return lambda x: np.column_stack([member(np.insert(x, inputs, t, 1)) for t in np.linspace(0.2, 0.5, count)])
 
 
 def _measured(values: Array, quality: str, rng: np.random.Generator) -> Array:

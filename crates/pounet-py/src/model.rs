@@ -76,7 +76,7 @@ impl Model {
     }
 
     fn stop_reason_text(&self) -> String {
-        self.0.report().stop_reason.to_string()
+        self.0.report().cause()
     }
 
     #[getter]

@@ -52,7 +52,7 @@ impl fmt::Display for StopReason {
             Self::NoiseFloor => "larger models did no better, and what is left looks like noise",
             Self::TooFewRows => "the rows support no better model; more rows would help",
             Self::EmptyDomain => "part of the given domain has no rows",
-            Self::ThinRows => "the rows lie on a curve or a sheet, and most of the error is that just beside it",
+            Self::ThinRows => "the rows lie on a curve or a sheet, and show too little of what happens beside it",
             Self::MaxParams => "the model reached its largest allowed size",
             Self::MaxCalls => "the budget of calls ran out",
             Self::FixedSize => "the given cells or degree allow no better model",
@@ -208,6 +208,11 @@ impl fmt::Display for Solution {
 }
 
 impl Report {
+    /// Why the fit ended, as a clause of a sentence.
+    pub fn cause(&self) -> String {
+        self.empty_part.iter().fold(self.stop_reason.to_string(), |reason, part| format!("{reason} ({part})"))
+    }
+
     /// The report as JSON, with the fields that a model's file leaves to its net.
     pub fn to_json(&self) -> serde_json::Value {
         let mut fields = serde_json::json!(self);
@@ -283,8 +288,7 @@ pub struct Report {
 impl fmt::Display for Report {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { rows, n_params, cells, degree, seconds, .. } = self;
-        let place = self.empty_part.as_ref().map_or(String::new(), |part| format!(" ({part})"));
-        writeln!(formatter, "{}: {}{place}", if self.converged { "converged" } else { "not converged" }, self.stop_reason)?;
+        writeln!(formatter, "{}: {}", if self.converged { "converged" } else { "not converged" }, self.cause())?;
         write!(
             formatter,
             "{n_params} parameters, {cells} {}, degree up to {degree}, ",

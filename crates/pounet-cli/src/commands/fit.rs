@@ -37,6 +37,9 @@ pub struct Arguments {
     /// The column that holds each row's weight
     #[arg(long, value_name = "COLUMN", help_heading = "Columns")]
     weights: Option<String>,
+    /// The column that names each row's run or track; the rows of a group are held out together
+    #[arg(long, value_name = "COLUMN", help_heading = "Columns")]
+    group: Option<String>,
     /// A column of derivatives: for each target, one for each input, in order
     #[arg(long, value_name = "COLUMN", help_heading = "Columns")]
     gradient: Vec<String>,
@@ -62,7 +65,8 @@ fn size(text: &str) -> Result<u64> {
 pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
     arguments.making.check_output(&[&arguments.table, arguments.validation.as_ref().unwrap_or(&arguments.table)])?;
     let table = Table::open(&arguments.table, &[arguments.target.as_slice(), &arguments.input].concat())?;
-    let Roles { inputs, targets, weights, slopes } = Roles::new(&table, arguments)?;
+    let Roles { inputs, targets, weights, group, slopes } = Roles::new(&table, arguments)?;
+    group.into_iter().for_each(|column| table.take_labels(column));
     let names = |columns: &[usize]| columns.iter().map(|&column| table.name(column)).collect::<Vec<_>>();
     let find = |name: &str| {
         let column = table.find_all(&[name])?[0];
@@ -87,7 +91,8 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
     let (validation, started) = (arguments.validation.as_ref().map(read_validation).transpose()?, Instant::now());
     let validation = validation.as_ref().map(|[x, y]| (&x[..], &y[..]));
     let widths = [inputs.len(), targets.len(), weights.iter().len(), slopes.len(), options.knowledge.robust.into()];
-    let tiles = Tiling::allows(&describe(&widths.map(|width| vec![1.0; width]))?, &options);
+    let (one_row, mut groups) = (widths.map(|width| vec![1.0; width]), Vec::new());
+    let tiles = Tiling::allows(&group.iter().try_fold(describe(&one_row)?, |data, _| data.with_groups(&[0]))?, &options);
     // One net holds several copies of its rows, as a search for outliers does, and patches only their numbers.
     let row_bytes = 8 * widths.iter().sum::<usize>() as u64;
     let is_lean = tiles.is_ok() && inputs.len() > 1 && !options.knowledge.robust;
@@ -99,15 +104,19 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
             .map_err(|cause| anyhow!("cannot make the folder {}: {cause}", folder.display()))?;
     }
     table.stream(
-        [&inputs, &targets, weights.as_slice(), &slopes],
+        [&inputs, &targets, weights.as_slice(), &slopes, group.as_slice()],
         options.drop_missing,
-        |first_row, [x, y, w, own]| {
+        |first_row, [x, y, w, own, labels]| {
             count = first_row + x.len() / inputs.len();
             let is_too_long = OVERHEAD + count as u64 * row_cost > arguments.memory;
             if is_too_long && tiles.is_err() {
                 // The rest is only counted, so that the refusal can say what it would take.
                 return Ok(());
             }
+            if let Some(row) = labels.iter().position(|label| label.is_nan()) {
+                bail!("{table}, line {}: the row has no group", table.line(first_row + row));
+            }
+            groups.extend(labels.iter().map(|label| label.to_bits()));
             let numbers = (first_row..count).filter(|_| options.knowledge.robust).map(|row| row as f64).collect();
             rows.iter_mut().zip([x, y, w, own, numbers]).for_each(|(all, batch)| all.extend(batch));
             if is_too_long || arguments.checkpoint.is_some() {
@@ -139,6 +148,7 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
         }
         let data = describe(&rows).map_err(|error| table.locate(0, error))?;
         let data = validation.iter().try_fold(data, |data, (x, y)| data.with_validation(x, y))?;
+        let data = group.iter().try_fold(data, |data, _| data.with_groups(&groups))?;
         let bar = Bar::new();
         pounet::fit_with_progress(&data, &options, |progress| bar.show(progress))
             .map_err(|error| table.locate(0, error))?
@@ -154,6 +164,7 @@ struct Roles {
     inputs: Vec<usize>,
     targets: Vec<usize>,
     weights: Option<usize>,
+    group: Option<usize>,
     slopes: Vec<usize>,
 }
 
@@ -161,12 +172,12 @@ impl Roles {
     fn new(table: &Table, arguments: &Arguments) -> Result<Self> {
         let (mut inputs, mut targets) = (table.find_all(&arguments.input)?, table.find_all(&arguments.target)?);
         let weights = table.find_all(arguments.weights.as_slice())?.pop();
-        let slopes = table.find_all(&arguments.gradient)?;
+        let (slopes, group) = (table.find_all(&arguments.gradient)?, table.find_all(arguments.group.as_slice())?.pop());
         let named =
-            [inputs.as_slice(), &targets, &slopes, weights.as_slice(), &table.find_all(&arguments.ignore)?].concat();
+            [inputs.as_slice(), &targets, &slopes, weights.as_slice(), group.as_slice(), &table.find_all(&arguments.ignore)?].concat();
         if let Some(index) = (0..named.len()).find(|&index| named[..index].contains(&named[index])) {
             bail!(
-                "column {:?} is given twice among --input, --target, --weights, --gradient and --ignore",
+                "column {:?} is given twice among --input, --target, --weights, --group, --gradient and --ignore",
                 table.name(named[index])
             );
         }
@@ -189,6 +200,6 @@ impl Roles {
         );
         // Two columns of one name could not be told apart later.
         table.find_all(&inputs.iter().chain(&targets).map(|&column| table.name(column)).collect::<Vec<_>>())?;
-        Ok(Self { inputs, targets, weights, slopes })
+        Ok(Self { inputs, targets, weights, group, slopes })
     }
 }

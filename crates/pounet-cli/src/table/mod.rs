@@ -12,6 +12,7 @@ mod write;
 use std::cell::RefCell;
 use std::fmt;
 use std::fs::File;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::Cursor;
 use std::path::Path;
 
@@ -63,6 +64,14 @@ struct Batch {
 trait Source {
     /// Adds the next rows to an empty batch, and says whether there may be more.
     fn next(&mut self, columns: &[usize], missing_as_nan: bool, batch: &mut Batch) -> Result<bool>;
+
+    /// From now on, text in this column gives its [`label`].
+    fn take_labels(&mut self, _column: usize) {}
+}
+
+/// A number that stands for a text.
+fn label(text: &[u8]) -> f64 {
+    (BuildHasherDefault::<DefaultHasher>::default().hash_one(text) >> 11) as f64
 }
 
 /// A table whose columns are known. Its rows can be read once.
@@ -116,6 +125,11 @@ impl Table {
 
     pub fn holds_text(&self, column: usize) -> bool {
         self.columns.text[column]
+    }
+
+    /// Lets a column of text be read, with the same number for the same text.
+    pub fn take_labels(&self, column: usize) {
+        self.source.borrow_mut().take_labels(column);
     }
 
     pub fn listing(&self) -> String {

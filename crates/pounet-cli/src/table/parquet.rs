@@ -16,6 +16,7 @@ struct Parquet {
     file: SerializedFileReader<File>,
     /// The next row group, and the readers of the last.
     group: usize,
+    labels: Option<usize>,
     readers: Vec<ColumnReader>,
 }
 
@@ -42,10 +43,14 @@ pub(super) fn open(path: &Path) -> Result<(Columns, Box<dyn Source>)> {
         .filter(|column| is_time(column))
         .map(|column| format!("column {:?} {TIME_NOTICE}", column.name()))
         .collect();
-    Ok((columns, Box::new(Parquet { file, group: 0, readers: Vec::new() })))
+    Ok((columns, Box::new(Parquet { file, group: 0, readers: Vec::new(), labels: None })))
 }
 
 impl Source for Parquet {
+    fn take_labels(&mut self, column: usize) {
+        self.labels = Some(column);
+    }
+
     fn next(&mut self, columns: &[usize], _: bool, batch: &mut Batch) -> Result<bool> {
         let (schema, count) =
             (self.file.metadata().file_metadata().schema_descr(), BATCH_VALUES.div_ceil(columns.len()));
@@ -54,7 +59,7 @@ impl Source for Parquet {
                 .readers
                 .iter_mut()
                 .zip(columns)
-                .map(|(reader, &column)| numbers(reader, &schema.column(column), count));
+                .map(|(reader, &column)| numbers(reader, &schema.column(column), count, self.labels == Some(column)));
             let read = each.collect::<Result<Vec<_>>>()?;
             let rows = read.first().map_or(0, Vec::len);
             ensure!(read.iter().all(|values| values.len() == rows), "its columns differ in length");
@@ -70,7 +75,7 @@ impl Source for Parquet {
 }
 
 /// The next values of a column, with NaN for a null, and times in seconds.
-fn numbers(reader: &mut ColumnReader, column: &ColumnDescriptor, count: usize) -> Result<Vec<f64>> {
+fn numbers(reader: &mut ColumnReader, column: &ColumnDescriptor, count: usize, are_labels: bool) -> Result<Vec<f64>> {
     let per_unit = match column.logical_type_ref() {
         Some(LogicalType::Timestamp(timestamp)) => per_second(&timestamp.unit),
         Some(LogicalType::Time(time)) => per_second(&time.unit),
@@ -93,6 +98,7 @@ fn numbers(reader: &mut ColumnReader, column: &ColumnDescriptor, count: usize) -
             read(reader, column, count, |value| if unsigned { value as u64 as f64 } else { value as f64 } / per_unit)
         }
         ColumnReader::Int96ColumnReader(reader) => read(reader, column, count, |value| value.to_micros() as f64 / 1e6),
+        ColumnReader::ByteArrayColumnReader(reader) if are_labels => read(reader, column, count, |text| super::label(text.data())),
         _ => bail!("column {:?} holds text or bytes, not numbers", column.name()),
     }
 }

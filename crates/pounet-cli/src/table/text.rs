@@ -24,6 +24,7 @@ struct Text {
     /// What has been read and not parsed, and the line that it starts on.
     pending: Option<String>,
     line: usize,
+    labels: Option<usize>,
 }
 
 /// What is wrong with a row of a chunk.
@@ -54,7 +55,7 @@ pub(super) fn open(mut bytes: Box<dyn Read>, wanted: &[&str]) -> Result<(Columns
         text: layout.text.clone(),
         notices: layout.notices.clone(),
     };
-    Ok((columns, Box::new(Text { reader, numbers: layout.numbers(), layout, pending, line: 1 + count_lines(&first) })))
+    Ok((columns, Box::new(Text { reader, numbers: layout.numbers(), layout, pending, line: 1 + count_lines(&first), labels: None })))
 }
 
 /// The next whole records.
@@ -75,15 +76,19 @@ fn chunk(reader: &mut dyn BufRead) -> Result<String> {
 }
 
 impl Source for Text {
+    fn take_labels(&mut self, column: usize) {
+        self.labels = Some(column);
+    }
+
     fn next(&mut self, columns: &[usize], missing_as_nan: bool, batch: &mut Batch) -> Result<bool> {
         let mut chunks = Vec::from_iter(self.pending.take());
         while chunks.len() < CHUNKS && !self.reader.fill_buf()?.is_empty() {
             chunks.push(chunk(&mut self.reader)?);
         }
-        let (layout, numbers) = (&self.layout, self.numbers);
+        let (layout, numbers, labels) = (&self.layout, self.numbers, self.labels);
         let parse = |text: &String| {
             let (mut part, mut numbers) = (Batch::default(), numbers);
-            (parse(layout, &mut numbers, text, (columns, missing_as_nan), &mut part), part, numbers, count_lines(text))
+            (parse(layout, &mut numbers, text, (columns, labels, missing_as_nan), &mut part), part, numbers, count_lines(text))
         };
         for (outcome, part, numbers, lines) in chunks.par_iter().map(parse).collect::<Vec<_>>() {
             batch.values.extend(part.values);
@@ -111,7 +116,7 @@ fn parse(
     layout: &Layout,
     numbers: &mut Numbers,
     text: &str,
-    (columns, missing_as_nan): (&[usize], bool),
+    (columns, labels, missing_as_nan): (&[usize], Option<usize>, bool),
     batch: &mut Batch,
 ) -> Result<Option<Fault>> {
     let (mut records, width, mut counted) = (Records::new(text, 0, layout.delimiter), layout.names.len(), (0, 0));
@@ -132,7 +137,9 @@ fn parse(
         }
         for &column in columns {
             let text = record.cell(column);
-            let problem = match numbers.read(text, layout.times[column]) {
+            let is_label = labels == Some(column) && !text.is_empty();
+            let cell = if is_label { Cell::Number(super::label(text.as_bytes())) } else { numbers.read(text, layout.times[column]) };
+            let problem = match cell {
                 Cell::Number(value) => {
                     batch.values.push(value);
                     continue;

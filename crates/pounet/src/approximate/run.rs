@@ -73,7 +73,7 @@ impl Run<'_> {
     ) -> Result<T> {
         self.with_data(points, |data, options| {
             let (outputs, validation) = ((0..data.outputs()).collect(), Validation::FreshPoints);
-            let table = Arc::new(Table::new(data, options, usize::MAX)?);
+            let table = Arc::new(Table::new(data, options, usize::MAX)?.of_chosen_points());
             Ok(visit(&*Prepared::new(&table, View { outputs, log: Vec::new(), scaling, validation })?))
         })
     }

@@ -155,6 +155,15 @@ impl<'a> Candidate<'a> {
         own.iter().zip(theirs).map(rms).collect()
     }
 
+    /// Its estimates, with the error beside a sheet of rows that no choice of net can remove.
+    pub fn reported(&self) -> Assessment {
+        let (goal, own) = (&self.prepared.plan.goal, self.assessment.clone());
+        let Some(sheet) = self.prepared.table.layout().sheet.filter(|_| goal.is_on_sheet) else { return own };
+        // As many equal errors as make a sure estimate.
+        let beside = Errors::new(&[sheet.error_beside(self.misfit); 256], std::iter::repeat(1.0));
+        own.with_region(goal, &vec![beside; self.diagnoses.len()])
+    }
+
     pub fn prepared(&self) -> &Arc<Prepared<'a>> {
         &self.prepared
     }

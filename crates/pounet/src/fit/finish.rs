@@ -4,10 +4,10 @@ use std::time::Instant;
 
 use super::assess::{Estimate, Standing, uncertainty};
 use super::candidate::Candidate;
+use super::empty;
 use super::options::FitOptions;
 use super::prepare::{Coordinates, Source, Target};
 use super::tame::tame;
-use super::unseen;
 use crate::error::{Result, require};
 use crate::model::{Input, Model, Output, Outside};
 use crate::net::{Body, Map};
@@ -57,7 +57,7 @@ pub(super) fn finish(mut parts: Vec<Part<'_>>, halt: Option<StopReason>, started
         let (coordinates, diagnoses) = (&candidate.prepared().source.coordinates, candidate.diagnoses());
         let body =
             if places.len() == diagnoses.len() { candidate.body().clone() } else { candidate.body().select(places) };
-        let (targets, estimates) = (&coordinates.outputs, &candidate.assessment().0);
+        let (targets, estimates) = (&coordinates.outputs, candidate.reported().0);
         let outputs = places.iter().map(|&place| targets[place].column).collect();
         bodies.push((outputs, coordinates.wrap(body, places, inputs)));
         columns.extend(places.iter().map(|&place| (&targets[place], estimates[place], diagnoses[place])));
@@ -82,7 +82,10 @@ pub(super) fn finish(mut parts: Vec<Part<'_>>, halt: Option<StopReason>, started
         output_axis: table.data.output_axis,
         body: Body::stack(bodies),
         estimates: columns.iter().map(in_units).collect(),
-        reason: diagnosis.stop_reason(estimate.standing),
+        reason: match diagnosis.stop_reason(estimate.standing) {
+            StopReason::TooFewRows | StopReason::NoiseFloor if prepared.plan.goal.is_on_sheet && !diagnosis.with_noise(diagnosis.noise, estimate.rms).is_noise => StopReason::ThinRows,
+            reason => reason,
+        },
         // Patches leave out each row in turn.
         validation: if is_by_patches { Validation::CrossValidation } else { prepared.view.validation },
         rows: table.summary.rows,
@@ -103,8 +106,8 @@ pub(super) fn finish(mut parts: Vec<Part<'_>>, halt: Option<StopReason>, started
         tame(&mut model, table, &rows);
     }
     model.uncertainty = uncertainty(&model, &rows);
-    if table.options.validate {
-        unseen::cover(&mut model, table)?;
+    if table.options.validate && table.options.domain.is_some() {
+        empty::cover(&mut model, table)?;
     }
     // Along a face of the box, a tangent may fall where the model rises.
     let is_held = table.options.knowledge.is_monotone() && inputs.len() > 1 && table.options.outside == Outside::Linear;

@@ -8,10 +8,11 @@
 //! | `candidate` | A net with its assessment. |
 //! | `methods` | The ways to make a candidate. |
 //! | `policy` | Which of them run. |
-//! | `run`, `tame`, `unseen`, `finish`, `outputs`, `outliers`, `tiles` | The steps of a fit. |
+//! | `run`, `tame`, `empty`, `finish`, `outputs`, `outliers`, `tiles` | The steps of a fit. |
 
 pub(crate) mod assess;
 mod candidate;
+mod empty;
 mod finish;
 pub(crate) mod methods;
 mod options;
@@ -22,7 +23,6 @@ pub(crate) mod prepare;
 mod run;
 mod tame;
 pub mod tiles;
-mod unseen;
 
 use std::sync::Arc;
 use std::time::Instant;

@@ -228,7 +228,7 @@ impl<'s, 'a> State<'s, 'a> {
         let mut nets: Vec<_> = others.chain([self.leader]).filter(is_alike).collect();
         nets.sort_by(|a, b| b.score().partial_cmp(&a.score()).unwrap_or(std::cmp::Ordering::Equal));
         let is_close = |[_, second]: &[&Candidate<'_>; 2]| self.best.score().gain(second.score()) < CLOSE;
-        nets.first_chunk().copied().filter(|pair| self.first == Method::Net && !self.best.interpolates && is_close(pair))
+        nets.first_chunk().copied().filter(|pair| self.first == Method::Net && !self.best.converged() && !self.best.interpolates && is_close(pair))
     }
 }
 
@@ -257,6 +257,8 @@ pub(super) fn next(state: &State<'_, '_>) -> Option<Step> {
     let patches =
         may_patch && suits_boxes && (table.summary.rows >= FIRST_SAMPLE || is_dense) && (!is_white || hides_detail);
     let resumes = match paused {
+        // A net that converges too is far smaller and quicker than kriging.
+        Some(pause) if best.converged() => (pause.work as f64) < 2.0 * DEAR_WORK && leader.assessment().share().ln() < 3.0 * pause.gain,
         Some(pause) if patches && !steps.contains(&Step::Try(Method::Patches)) => goes_before_patches(leader, pause),
         Some(pause) => may_catch_up(state, pause),
         None => false,
@@ -268,7 +270,7 @@ pub(super) fn next(state: &State<'_, '_>) -> Option<Step> {
 
     // Averages and penalties help where the error is spread out, and no limit of the caller's is its cause.
     let is_free = options.cells.or(options.degree).is_none() && (diagnosis.limit.is_none() || paused.is_some());
-    let is_rough = effort == Effort::Full && options.validate && is_free && !diagnosis.is_concentrated && leads;
+    let is_rough = effort == Effort::Full && !best.converged() && options.validate && is_free && !diagnosis.is_concentrated && leads;
     let has_rows_to_spare = is_white && rows > 20 * size;
     let ensemble = is_net && is_rough && error > 0.03 && rows >= 100 && !has_rows_to_spare;
     let is_exact = prepared.plan.goal.noise.as_ref().is_some_and(|noise| noise.iter().all(|&noise| noise == 0.0));
@@ -284,7 +286,7 @@ pub(super) fn next(state: &State<'_, '_>) -> Option<Step> {
 
     let ordered = [
         (Step::Logs, !first.skewed_inputs(table).is_empty()),
-        (Step::Try(Method::Kriging), kriging),
+        (Step::Try(Method::Kriging), kriging && !(resumes && paused.is_some_and(|pause| pause.work < WORK_BEFORE_PATCHES))),
         (Step::Resume(paused.map_or(0, |pause| 2 * pause.work)), resumes),
         (Step::Try(Method::Patches), patches),
         (Step::MoreRows, more_rows),
@@ -293,7 +295,7 @@ pub(super) fn next(state: &State<'_, '_>) -> Option<Step> {
     ];
     let is_new = |step: &Step| *step == Step::MoreRows || !steps.contains(step);
     let has_ended =
-        best.converged() || matches!(worst(best).1.limit, Some(StopReason::TimeLimit | StopReason::Stopped));
+        best.converged() && best.body().row_params() == 0 || matches!(worst(best).1.limit, Some(StopReason::TimeLimit | StopReason::Stopped));
     ordered.into_iter().filter_map(|(step, is_worth)| (is_worth && !has_ended).then_some(step)).find(is_new)
 }
 

@@ -1,8 +1,5 @@
 //! Keeps a model near the data's range in all of its box, where it has no rows too.
 
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{RngExt, SeedableRng};
-
 use super::methods::kriging::{Prior, Process};
 use super::prepare::Table;
 use crate::model::Model;
@@ -21,35 +18,20 @@ const RAMPS: [f64; 5] = [0.6, 0.35, 0.2, 0.1, 0.05];
 /// Rows of the background.
 const BACKGROUND_ROWS: usize = 96;
 
-/// Points all over a model's box, in its net's coordinates. Half are pushed to its sides, where nets do worst.
-pub(super) fn probes(model: &Model, table: &Table<'_>, count: usize) -> Rows {
-    let points: Vec<Vec<f64>> = {
-        let (random, layout) = (&mut Xoshiro256PlusPlus::seed_from_u64(0), table.layout());
-        let (lows, highs): (Vec<f64>, Vec<f64>) =
-            model.inputs.iter().map(|input| if input.periodic { input.domain } else { input.reach }).unzip();
-        let ends = [layout.place(&lows), layout.place(&highs)];
-        let point = |index: usize| {
-            let spread: f64 = if index.is_multiple_of(2) { 0.0 } else { 0.25 };
-            let mut draw = |(low, high): (&f64, &f64)| low + (high - low) * random.random_range(-spread..1.0 + spread).clamp(0.0, 1.0);
-            let plain: Vec<f64> = lows.iter().zip(&highs).map(&mut draw).collect();
-            layout.point(&ends[0].iter().zip(&ends[1]).map(draw).collect::<Vec<_>>(), &plain)
-        };
-        (0..count).map(point).collect()
-    };
-    Rows::build(model.n_inputs(), 0, count, |index, Row { u, weight, .. }| {
+/// Points in the user's units, in the coordinates of a model's net.
+fn scaled(model: &Model, points: &[Vec<f64>]) -> Rows {
+    Rows::build(model.n_inputs(), 0, points.len(), |index, Row { u, .. }| {
         u.iter_mut().zip(&points[index]).zip(&model.inputs).for_each(|((u, &x), input)| *u = input.scaled(x));
-        *weight = 1.0;
     })
 }
 
 /// `rows` are some of the table's, in the coordinates of the model's net and in order in space.
 pub(super) fn tame(model: &mut Model, table: &Table<'_>, rows: &Rows) {
-    let probes = probes(model, table, (LOOKING.0 / model.operations().max(1)).clamp(LOOKING.1, LOOKING.2));
-    let (values, region) = (probes.values(&model.body, model.n_outputs()), table.layout().region(&model.inputs));
-    let distance = |probe: usize| {
-        let x: Vec<f64> = model.inputs.iter().enumerate().map(|(index, input)| input.unscaled(probes.u(probe, index))).collect();
-        table.layout().distance(&x)
-    };
+    let (layout, half) = (table.layout(), (LOOKING.0 / model.operations().max(1)).clamp(LOOKING.1, LOOKING.2) / 2);
+    // Half of the points are pushed to the sides of the box, where nets do worst.
+    let probes = [0.0, 0.25].map(|push| layout.all_over(&model.inputs, half, push)).concat();
+    let values_at = |points: &[Vec<f64>]| scaled(model, points).values(&model.body, model.n_outputs());
+    let (values, region, within) = (values_at(&probes), layout.region(&model.inputs), std::cell::LazyCell::new(|| values_at(&layout.probes(table, LOOKING.1))));
     let (mut bands, mut nearest) = (Vec::new(), f64::MAX);
     for (index, values) in values.iter().enumerate() {
         let (output, (low, high)) = (&model.outputs[index], table.summary.moments[index].range);
@@ -61,8 +43,11 @@ pub(super) fn tame(model: &mut Model, table: &Table<'_>, rows: &Rows) {
         };
         let far = (0..probes.len()).filter(|&probe| range > 0.0 && beyond(probe) > WILD);
         let is_wild = |&(probe, distance): &(usize, f64)| !is_trusted || distance > 0.0 && region.is_some() || beyond(probe) > TRUSTED.1;
-        let wild: Vec<f64> = far.map(|probe| (probe, distance(probe))).filter(is_wild).map(|(_, distance)| distance).collect();
+        let wild: Vec<f64> = far.map(|probe| (probe, layout.distance(&probes[probe]))).filter(is_wild).map(|(_, distance)| distance).collect();
         nearest = wild.iter().copied().fold(nearest, f64::min);
+        let own = (is_trusted && !wild.is_empty()).then(|| within[index].clone()).unwrap_or_default();
+        let own = own.into_iter().filter(|value| (low - value).max(value - high) < TRUSTED.1 * range);
+        let (low, high) = own.fold((low, high), |(low, high), value| (value.min(low), value.max(high)));
         let band = Band { low: low - LEVELLED.0 * range, high: high + LEVELLED.0 * range, room: (LEVELLED.1 - LEVELLED.0) * range };
         bands.push((!wild.is_empty()).then_some(band));
     }

@@ -220,7 +220,7 @@ impl Tiling {
         let grown = Grown::grafted(&mut self.tree.cuts().into_iter(), &mut tiles.into_iter().map(|tile| tile.grown));
         let grown = grown.ok_or_else(|| Error::Invalid("the tiles do not make a tree".into()))?;
         let join = |prepared: &Arc<Prepared<'_>>| {
-            finish(vec![Part::whole(Patches(Arc::clone(prepared)).candidate(&grown, None))], None, started)
+            finish(vec![Part::whole(Patches(Arc::clone(prepared)).candidate(&grown))], None, started)
         };
         let mut model =
             threads::install(self.options.threads, || with_prepared(&survey, &self.options, &self.validation, join))??;

@@ -10,6 +10,8 @@ use crate::threads;
 
 /// The share of a model's bend in a gap that counts as error.
 const DOUBT_OF_BENDS: f64 = 0.7;
+/// The least doubt in a hole of the data, in spreads of the output for each half of the box that it is from the rows.
+const DOUBT_OF_HOLES: f64 = 1.0;
 /// As a share of the way into a gap.
 const TANGENT_STEP: f64 = 0.01;
 
@@ -129,6 +131,7 @@ impl Model {
         let (uncertainty, mut spreads) = (self.uncertainty.clone().unwrap_or_else(whole), values.clone());
         let of_row = |(point, spreads): (&[f64], &mut [f64])| {
             let u: Small<f64> = self.inputs.iter().zip(point).map(|(input, &x)| input.unbounded(x)).collect();
+            let remote = self.region.as_ref().map_or(0.0, |own| own.distance(|input| self.inputs[input].scaled(point[input])));
             for (index, ((spread, output), report)) in
                 spreads.iter_mut().zip(&self.outputs).zip(&self.report.outputs).enumerate()
             {
@@ -140,7 +143,7 @@ impl Model {
                     astray
                 };
                 let unit = if output.relative { spread.abs() } else { output.scale + 0.0 * *spread };
-                *spread = unit * ((share * variance).sqrt() * report.abs_error / output.scale).hypot(astray);
+                *spread = unit * ((share * variance).sqrt() * report.abs_error / output.scale).hypot(astray.max(DOUBT_OF_HOLES * remote));
             }
         };
         threads::install(threads, || {

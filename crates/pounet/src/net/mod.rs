@@ -30,7 +30,7 @@ pub(crate) use experts::Experts;
 pub(crate) use gated::{GatedEvaluator, Logits};
 pub(crate) use kernel_sum::{Centers, Kernel, KernelSum, KernelTerms, Radial};
 pub(crate) use mean::Mean;
-pub(crate) use region::{Convex, Form, Limit, Region, is_within};
+pub(crate) use region::{Convex, Form, Limit, Region, distance_from, is_within};
 pub(crate) use tamed::{Band, Handover, Tamed};
 pub(crate) use patched::{PatchNet, Patched};
 pub(crate) use spline::{SplineEvaluator, SplineForm};

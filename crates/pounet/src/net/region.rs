@@ -58,6 +58,11 @@ pub(crate) fn is_within(cell: &Convex, v: &[f64]) -> bool {
     cell.iter().all(|limit| limit.level(v) <= 1.0)
 }
 
+/// At most the distance of a point from a cell.
+pub(crate) fn distance_from(cell: &Convex, v: &[f64]) -> f64 {
+    cell.iter().map(|limit| limit.excess(v)).fold(0.0, f64::max)
+}
+
 impl Region {
     pub fn coordinates(&self, u: impl Fn(usize) -> f64) -> Numbers {
         self.features.iter().map(|feature| feature.at(u(feature.input))[0]).collect()
@@ -66,6 +71,12 @@ impl Region {
     pub fn holds(&self, u: impl Fn(usize) -> f64) -> bool {
         let v = self.coordinates(u);
         self.cells.iter().any(|cell| is_within(cell, &v))
+    }
+
+    /// At most the distance of a point from it.
+    pub fn distance(&self, u: impl Fn(usize) -> f64) -> f64 {
+        let v = self.coordinates(u);
+        self.cells.iter().map(|cell| distance_from(cell, &v)).fold(f64::MAX, f64::min)
     }
 
     pub fn fits(&self, inputs: usize) -> bool {

@@ -91,8 +91,12 @@ impl Scene<'_> {
             panel.add(Style::Rules, "", shown.map(|&Break { x, .. }| (x, 0.0)));
             self.dots(&mut panel, "data", self.x.iter().copied().zip(self.column(&self.y, output)));
         }
-        let label = if panel.series.iter().any(|series| !series.name.is_empty()) { "model" } else { "" };
         let points = along.iter().copied().zip(self.column(&values, output)).zip(inside);
+        let guesses: Vec<_> = points.clone().filter(|(_, inside)| !inside && model.region.is_some()).map(|own| own.0).collect();
+        if !guesses.is_empty() {
+            panel.add(Style::Dots, "no data here", guesses.into_iter().step_by(along.len() / 100));
+        }
+        let label = if panel.series.iter().any(|series| !series.name.is_empty()) { "model" } else { "" };
         panel.add(
             Style::Curve,
             label,
@@ -131,7 +135,7 @@ impl Scene<'_> {
         panel
     }
 
-    /// It is blank where the domain is cut out.
+    /// It is blank where the domain is cut out, or the model has no data, unless that is all of it.
     pub fn map(&self, title: &str, inputs: [usize; 2], values: &dyn Fn(&[f64]) -> Result<Vec<f64>>) -> Result<Panel> {
         let (names, domain) = (self.model.input_names(), self.model.domain());
         if let Some(&input) = inputs.iter().find(|&&input| domain[input].0 == domain[input].1) {
@@ -142,10 +146,10 @@ impl Scene<'_> {
         }
         let blanked = |points: &[f64]| {
             let x = self.filled(&inputs, points);
-            let each = values(&x)?.into_iter().zip(self.model.inside(&x)?);
-            Ok(each
-                .map(|(value, inside)| if inside || self.model.solids().is_empty() { value } else { f64::NAN })
-                .collect())
+            let inside = self.model.inside(&x)?;
+            let has_holes = !self.model.solids().is_empty() || self.model.region.is_some() && inside.contains(&true);
+            let each = values(&x)?.into_iter().zip(inside);
+            Ok(each.map(|(value, inside)| if inside || !has_holes { value } else { f64::NAN }).collect())
         };
         Panel::map(
             &self.titled(title, &inputs),

@@ -33,6 +33,12 @@ pub(crate) fn derivative(series: &[f64]) -> Vec<f64> {
     slopes
 }
 
+/// The cubic with these values and slopes at −1 and 1.
+pub(crate) fn hermite([first, last]: [f64; 2], [from, to]: [f64; 2]) -> [f64; 4] {
+    let (square, cube) = ((to - from) / 8.0, (from + to - (last - first)) / 16.0);
+    [0.5 * (first + last) - square, 0.5 * (last - first) - cube, square, cube]
+}
+
 /// The integral from −1.
 pub(crate) fn antiderivative(series: &[f64]) -> Vec<f64> {
     let at = |k: usize| series.get(k).map_or(0.0, |c| if k == 0 { 2.0 * c } else { *c });

@@ -107,6 +107,17 @@ impl Assessment {
         )
     }
 
+    /// The same, with each output's errors all over the region, where its rows say little. Nets are then compared on
+    /// both. Beside a sheet the errors are many times those on it, where most points will be, and so count by their log.
+    pub fn with_region(self, goal: &Goal, errors: &[Errors]) -> Self {
+        let both = |(output, (own, &errors)): (usize, (Estimate, &Errors))| {
+            let worse = own.or_worse(Estimate::new(goal, output, Some(errors), None));
+            let likely = if goal.is_on_sheet { (own.likely * worse.likely).sqrt() } else { own.likely.hypot(worse.likely) / 2f64.sqrt() };
+            Estimate { likely, ..worse }
+        };
+        Self(self.0.into_iter().zip(errors).enumerate().map(both).collect())
+    }
+
     /// The output that is furthest from its tolerance.
     pub fn worst(&self) -> usize {
         (0..self.0.len()).max_by(|&a, &b| self.0[a].share.total_cmp(&self.0[b].share)).unwrap_or_default()

@@ -16,6 +16,8 @@ pub(crate) struct Goal {
     pub noise: Option<Vec<f64>>,
     /// If whole runs are held out.
     pub gaps: Option<Gaps>,
+    /// Whether the rows lie on a lone curve or sheet.
+    pub is_on_sheet: bool,
     pub norm: Norm,
     pub validate: bool,
     pub inputs: usize,

@@ -17,10 +17,13 @@ pub(crate) fn uncertainty(model: &Model, rows: &Rows) -> Option<Uncertainty> {
         if model.outputs[index].relative {
             residuals.iter_mut().enumerate().for_each(|(row, residual)| *residual /= rows.y(row, index).abs());
         }
+        // Residuals that are far below the error do not say where that is.
+        let fresh = report.outputs[index].abs_error / model.outputs[index].scale;
+        let told = (4.0 * residuals.iter().map(|own| own * own).sum::<f64>() / rows.len() as f64 / (fresh * fresh)).min(1.0);
         boxes
             .iter_mut()
             .zip(local_variances(&leaves, &residuals))
-            .for_each(|(own, variance)| own.variances.push(variance as f32));
+            .for_each(|(own, variance)| own.variances.push((1.0 + told * (variance - 1.0)) as f32));
         // Least squares errs by at least the noise times the root of the parameters over the rows.
         let least = (report.n_params as f64 / (model.n_outputs() * report.rows) as f64).min(0.2);
         let (noise, error) = (report.outputs[index].noise, report.outputs[index].abs_error);

@@ -144,7 +144,7 @@ impl Coordinates {
         for index in 0..table.data.inputs() {
             let (name, (low, high)) = (&table.data.input_names[index], table.summary.range(index));
             require!(low == high || high - low > 1e-300, Data: "the values of {name:?} differ by less than 1e-300; rescale them");
-            let mut input = describe(table, index, |x| x, if is_warped { Scaling::Data } else { scaling });
+            let mut input = describe(table, index, false, if is_warped { Scaling::Data } else { scaling });
             let axis = |map, rate, scaled| Axis { input: index, map, rate, scaled };
             if let Some(period) = knowledge.period(index) {
                 let first = if low >= 0.0 && high <= period { 0.0 } else { low };
@@ -155,7 +155,7 @@ impl Coordinates {
                 axes.extend([Map::Cos, Map::Sin].map(|map| axis(map, TAU / period, unit.clone())));
             } else if log.contains(&index) {
                 require!(has_log(input.domain), Option("log"): "{name:?} cannot be on a log scale, since it reaches {:?}", input.domain.0);
-                let scaled = describe(table, index, f64::ln, scaling);
+                let scaled = describe(table, index, true, scaling);
                 let reach = (
                     scaled.reach.0.exp().min(input.domain.0),
                     scaled.reach.1.exp().min(input.reach.1).max(input.domain.1),
@@ -164,7 +164,7 @@ impl Coordinates {
                 input = Input { center: 0.0, reach, ..input };
                 axes.push(axis(Map::Log, 1.0, scaled));
             } else {
-                axes.push(axis(Map::Plain, 1.0, describe(table, index, |x| x, scaling)));
+                axes.push(axis(Map::Plain, 1.0, describe(table, index, false, scaling)));
             }
             inputs.push(input);
         }
@@ -241,12 +241,13 @@ impl Coordinates {
     }
 }
 
-/// An input's domain, margin and scaling, after a rising map.
-fn describe(table: &Table<'_>, index: usize, map: fn(f64) -> f64, scaling: Scaling) -> Input {
+/// An input's domain, margin and scaling, or those of its log.
+fn describe(table: &Table<'_>, index: usize, is_log: bool, scaling: Scaling) -> Input {
+    let map = |x: f64| if is_log { x.ln() } else { x };
     let ([lowest, highest], (first, last)) = (&table.summary.ends[index], table.domain(index));
     let (name, (low, high)) = (table.data.input_names[index].clone(), (map(lowest[0]), map(-highest[0])));
     // The ends of a given domain are meant to be the ends.
-    let (below, above) = if table.options.domain.is_some() { (0.0, 0.0) } else { margins(table, index, map) };
+    let (below, above) = if table.options.domain.is_some() { (0.0, 0.0) } else { margins(table, index, is_log) };
     let domain = (map(first), map(last));
     let reach = (domain.0.min(low - below), domain.1.max(high + above));
     let (low, high) = if scaling == Scaling::Data { (low, high) } else { domain };
@@ -257,12 +258,18 @@ fn describe(table: &Table<'_>, index: usize, map: fn(f64) -> f64, scaling: Scali
     }
 }
 
-/// How far fresh values of an input may lie below and above the table's, after a rising map. A design has no margin.
-pub(super) fn margins(table: &Table<'_>, index: usize, map: fn(f64) -> f64) -> (f64, f64) {
+/// How far fresh values of an input may lie below and above the table's, or those of its log. A design has no margin.
+pub(super) fn margins(table: &Table<'_>, index: usize, is_log: bool) -> (f64, f64) {
+    let map = |x: f64| if is_log { x.ln() } else { x };
     let [lowest, highest] = &table.summary.ends[index];
     let range = if table.levels[index].are_of_a_design { 0.0 } else { map(-highest[0]) - map(lowest[0]) };
     let beyond = |ends: &[f64], sign: f64| margin(ends.iter().map(|x| map(sign * x)).collect(), range);
-    (beyond(lowest, 1.0), beyond(highest, -1.0))
+    if is_log || !table.is_skewed(index) {
+        return (beyond(lowest, 1.0), beyond(highest, -1.0));
+    }
+    // Values that crowd toward zero never pass it.
+    let (below, above) = margins(table, index, true);
+    (-lowest[0] * (-below).exp_m1(), (-highest[0] * above.exp_m1()).min(beyond(highest, -1.0)))
 }
 
 /// The margin beyond the first of some sorted values. Values in even steps get none, since they

@@ -23,7 +23,6 @@ use crate::train::{Row, Rows};
 
 pub(crate) use coordinates::{Axis, Coordinates, Scaling, Target};
 pub use grid::GridRows;
-pub(crate) use layout::Offset;
 pub(crate) use levels::inner_levels;
 pub(crate) use plan::Plan;
 pub(crate) use rounding::Rounding;
@@ -78,6 +77,7 @@ impl<'a> Prepared<'a> {
             tolerance: source.coordinates.tolerances(options),
             scatter: source.scatter(groups.iter().map(|&group| &table.rows[table.groups[group].clone()])),
             noise: source.coordinates.noise(options),
+            is_on_sheet: options.validate && table.layout().sheet.is_some(),
             gaps: has_runs.then(|| table.layout().gaps.unwrap_or_default()),
             norm: options.norm,
             validate: options.validate,

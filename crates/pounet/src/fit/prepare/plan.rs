@@ -1,5 +1,7 @@
 //! The options of a fit, in the net's units.
 
+use std::sync::Arc;
+
 use super::coordinates::{Axis, Coordinates};
 use super::table::Table;
 use crate::error::{Result, require};
@@ -7,6 +9,7 @@ use crate::fit::assess::Goal;
 use crate::limits::{MAX_DEGREE, MAX_UNKNOWNS};
 use crate::net::Map;
 use crate::partition::Metric;
+use crate::train::{Row, Rows};
 
 /// Parameters that may bear on one output, unless `max_params` is given.
 const DEFAULT_UNKNOWNS: usize = 2000;
@@ -26,13 +29,15 @@ pub(crate) struct Plan {
     pub edges: Vec<(f64, f64)>,
     /// For each that comes in a few levels, the midpoints between them.
     pub dividers: Vec<Vec<f64>>,
+    /// If the rows are uneven, points far from them, each with the share of the region that it stands for as its weight.
+    pub remote: Option<Arc<Rows>>,
     pub seed: u64,
     pub max_params: usize,
     pub max_unknowns: usize,
 }
 
 impl Plan {
-    pub fn new(table: &Table<'_>, Coordinates { axes, .. }: &Coordinates, goal: Goal) -> Self {
+    pub fn new(table: &Table<'_>, Coordinates { axes, outputs, .. }: &Coordinates, goal: Goal) -> Self {
         let (options, levels) = (table.options, |axis: &Axis| &table.levels[axis.input]);
         let cap = |axis: &Axis| {
             let count = levels(axis).count;
@@ -48,6 +53,11 @@ impl Plan {
             let own = levels(axis).dividers.iter().filter(|_| fills_box);
             own.map(|&x| axis.scaled.scaled(axis.mapped(x))).collect()
         };
+        let remote = if options.validate { &table.layout().remote[..] } else { &[] };
+        let probe = |index: usize, Row { u, weight, .. }: Row<'_>| {
+            u.iter_mut().zip(axes).for_each(|(u, axis)| *u = axis.at(&remote[index].0));
+            *weight = remote[index].1;
+        };
         let caps: Vec<u8> = axes.iter().map(cap).collect();
         Self {
             goal,
@@ -60,6 +70,7 @@ impl Plan {
             domain: axes.iter().map(|axis| range(axis, 0.0)).collect(),
             edges: axes.iter().filter(|_| fills_box).map(|axis| range(axis, 0.5)).collect(),
             dividers: axes.iter().map(dividers).collect(),
+            remote: (!remote.is_empty()).then(|| Arc::new(Rows::build(axes.len(), outputs.len(), remote.len(), probe))),
             seed: options.seed,
             max_params: options.max_params.unwrap_or(usize::MAX),
             max_unknowns: if options.max_params.is_some() { MAX_UNKNOWNS } else { DEFAULT_UNKNOWNS },

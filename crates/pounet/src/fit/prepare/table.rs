@@ -82,6 +82,11 @@ impl<'a> Table<'a> {
         Ok(Self { data, options, summary, rows, judged, groups, levels, given, runs, rounding: None, layout: OnceLock::new() })
     }
 
+    /// The same, for points that were put where a function needs them. Those stand for their whole box.
+    pub fn of_chosen_points(self) -> Self {
+        Self { layout: Layout::even(&self).into(), runs: None, ..self }
+    }
+
     pub fn layout(&self) -> &Layout {
         // It is made outside the cell, since its parallel work may steal a task that asks for it too.
         self.layout.get().unwrap_or_else(|| {

@@ -24,6 +24,8 @@ use crate::train::{GoOn, Row, Rows, Watched};
 const EVIDENCE: f64 = 3.0;
 /// Noise is everywhere: in three quarters of the gaps, the rows leave at least this share of it in doubt.
 const EVERYWHERE: f64 = 0.06;
+/// The best of many guesses flatters itself by about this factor.
+const CAUTION: f64 = 1.5;
 /// Terms of a piece, before it is trimmed.
 const ORDER: usize = 12;
 /// On a log scale, a piece spans no more than these, in the log of the input and in that of the output.
@@ -232,7 +234,7 @@ impl Curve<'_, '_> {
                 let doubt = if rows.len() > 2 { doubt } else { 1e3 * stencils.error + 1.0 };
                 let (shares, error) = shares(&[(stencils.value(middle(gap)), stencils.error), (kriged(middle(gap)), doubt)]);
                 let at = |place: f64| scale.unscaled(shares[0] * stencils.value(place) + shares[1] * kriged(place));
-                errors.push(error * at(middle(gap)).1);
+                errors.push(CAUTION * error * at(middle(gap)).1);
 
                 let rises = || (*around.start()..*around.end()).map(|row| y[row + 1] - y[row]);
                 let is_flat = y[*own.start()] == y[*own.end()] && rises().filter(|&rise| rise == 0.0).count() > 1;
@@ -240,6 +242,9 @@ impl Curve<'_, '_> {
                 let mut values: Vec<f64> = knots[gap].iter().map(|&u| at(scale.place(u)).0).collect();
                 let known = [*own.start(), *own.end()].map(|row| rows.y(row, output));
                 pin(&mut values, known, (own.start() == own.end()).then_some(*own.start() == 0 && gap == 0));
+                for knot in (1..values.len() - 1).filter(|_| is_monotone && own.start() < own.end()) {
+                    values[knot] = values[knot].clamp(values[knot - 1].min(known[1]), values[knot - 1].max(known[1]));
+                }
                 guesses.extend(knots[gap].windows(2).zip(values.windows(2)).map(|(ends, values)| Guess {
                     radius: 0.5 * (ends[1] - ends[0]),
                     series: series_of((ends[0], ends[1]), |u| at(scale.place(u)).0),
@@ -256,7 +261,7 @@ impl Curve<'_, '_> {
 
     /// What a gap counts for in the report: its width, unless it is a hole.
     fn room(&self, (from, to): (f64, f64)) -> f64 {
-        let (layout, input) = (self.prepared.table.layout(), &self.prepared.source.coordinates.inputs[0]);
+        let (layout, input) = (self.prepared.table.layout(), &self.prepared.source.coordinates.axes[0].scaled);
         let [from, to, middle] = [from, to, 0.5 * (from + to)].map(|u| input.unscaled(u));
         let is_inside = layout.distance(&[middle]) == 0.0 || self.prepared.table.options.domain.is_some();
         let width = layout.place(&[to]).first().zip(layout.place(&[from]).first()).map(|(to, from)| to - from);

@@ -36,10 +36,10 @@ impl Guess {
         };
         let mut own = self.series[..self.series.iter().rposition(is_needed).unwrap_or(0).max(3) + 1].to_vec();
         let at_ends = |series: &[f64]| [-1.0, 1.0].map(|end| series::value(series, end));
-        let lower = cubic(at_ends(&own), at_ends(&series::derivative(&own)));
+        let lower = series::hermite(at_ends(&own), at_ends(&series::derivative(&own)));
         own.iter_mut().zip(lower).for_each(|(term, lower)| *term -= lower);
         own.iter_mut().for_each(|term| *term *= share);
-        own.iter_mut().zip(cubic(self.ends, slopes.map(|slope| slope * self.radius))).for_each(|(term, lower)| *term += lower);
+        own.iter_mut().zip(series::hermite(self.ends, slopes.map(|slope| slope * self.radius))).for_each(|(term, lower)| *term += lower);
         own.truncate(if share == 0.0 { 4 } else { own.len() });
         own
     }
@@ -53,12 +53,6 @@ impl Guess {
         };
         self.is_monotone && (0..=LOOKS).any(is_wrong)
     }
-}
-
-/// The Chebyshev series with these values and slopes at −1 and 1.
-fn cubic([first, last]: [f64; 2], [from, to]: [f64; 2]) -> [f64; 4] {
-    let (square, cube) = ((to - from) / 8.0, (from + to - (last - first)) / 16.0);
-    [0.5 * (first + last) - square, 0.5 * (last - first) - cube, square, cube]
 }
 
 /// A series for each guess, and how each meets the next.

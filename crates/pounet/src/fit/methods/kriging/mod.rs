@@ -47,6 +47,7 @@ impl<'a> Kriging<'a> {
         let rows = prepared.source.means(&groups.iter().map(|&group| all[group]).collect::<Vec<_>>());
         let noise = known_noise(prepared);
         let tuned = Tuned::new(&tuning::blocks(&rows), &noise, go_on)?;
+        if std::env::var("TR").is_ok() { eprintln!("  {:.2?} {:.1e} {:.1e} s {:.1}", tuned.prior.kernel, tuned.prior.nugget, tuned.variances[0], tuned.surprise); } // TEMP
         let process = Process::new(&rows, &tuned.prior, go_on)?;
         let body = Body::Kernels(Box::new(process.mean()));
         let assessment = if prepared.plan.goal.validate {
@@ -89,7 +90,7 @@ impl<'a> Kriging<'a> {
         };
         let (own, elsewhere): (Vec<_>, Vec<_>) =
             (singly.misses.iter().map(own).collect(), unseen.misses.iter().map(elsewhere).collect());
-        Ok(Assessment::new(&prepared.plan.goal, Some(&own), Some(&elsewhere)))
+        Ok(Assessment::new(&prepared.plan.goal, Some(&own), None).with_region(&prepared.plan.goal, &elsewhere))
     }
 }
 

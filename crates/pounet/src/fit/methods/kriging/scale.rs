@@ -21,8 +21,8 @@ impl Scale {
     pub fn all(prepared: &Prepared<'_>, rows: &Rows) -> Vec<Self> {
         let (table, coordinates) = (&prepared.table, &prepared.source.coordinates);
         let (knowledge, target) = (&table.options.knowledge, &coordinates.outputs[0]);
-        let ((start, _), ends) = (coordinates.axes[0].reach(), [0, rows.len() - 1].map(|row| rows.u(row, 0)));
-        let may_log = knowledge.log.is_none() && ends[0] > 0.0 && ends[1] > LOG_SPAN * ends[0] && start.max(ends[0]) > 1e-100;
+        let ends = [0, rows.len() - 1].map(|row| rows.u(row, 0));
+        let may_log = knowledge.log.is_none() && ends[0] > 1e-100 && ends[1] > LOG_SPAN * ends[0];
         let (low, high) = table.summary.moments[target.column].range;
         let spans_decades = low > 0.0 && high > LOG_SPAN * low || high < 0.0 && low < LOG_SPAN * high;
         // Values far below the mean have lost their digits in the net's units.

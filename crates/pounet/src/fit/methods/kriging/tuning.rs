@@ -234,9 +234,10 @@ fn sensitivities(process: &Process<'_>, variances: &[f64], go_on: GoOn<'_>) -> W
     let (mut sums, mut column) = (vec![[0.0; 8]; 4 + rows.inputs()], vec![0.0; process.centers.padded_len()]);
     let mut on_nugget = 0.0;
     for row in 0..rows.len() {
-        // Each pair stands once in the lower triangle, and the diagonal of a kernel never changes.
-        column[row] = 0.0;
-        column[row + 1..rows.len()].copy_from_slice(&pulls.col_as_slice(row)[row + 1..]);
+        // Each pair stands once in the lower triangle, and the sums are doubled.
+        column[..row].fill(0.0);
+        column[row..rows.len()].copy_from_slice(&pulls.col_as_slice(row)[row..]);
+        column[row] *= 0.5;
         on_nugget += pulls[(row, row)] / rows.weight(row);
         let point: smallvec::SmallVec<[f64; 16]> = (0..rows.inputs()).map(|input| rows.u(row, input)).collect();
         vectorised!(simd => add_pairs::<AcrossCells<_>>(simd, &process.centers, (row, &point), &column, &mut sums));

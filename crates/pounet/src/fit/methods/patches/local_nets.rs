@@ -82,6 +82,7 @@ impl Grower<'_> {
             metric: Metric::Full,
             caps: degree_caps(&rows),
             edges: Vec::new(),
+            remote: None,
             dividers: vec![Vec::new(); inputs],
             max_params,
             max_unknowns: UNKNOWNS,

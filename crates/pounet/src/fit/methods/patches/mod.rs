@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Budget, Method};
 use crate::data::Data;
-use crate::fit::assess::{Assessment, Errors, Noise, ROUNDING, local_degree};
+use crate::fit::assess::{Assessment, Errors, Noise, ROUNDING, Score, local_degree};
 use crate::fit::candidate::Candidate;
 use crate::fit::prepare::{Plan, Prepared, Source};
 use crate::net::Body;
@@ -50,10 +50,11 @@ impl<'a> Patches<'a> {
         Body::Patched(Box::new(grown.patched(self.extent())))
     }
 
-    pub fn candidate(&self, grown: &Grown, held_out: Option<&[Errors]>) -> Candidate<'a> {
-        let (goal, mut own) = (&self.0.plan.goal, grown.errors());
-        own.iter_mut().zip(held_out.unwrap_or_default()).for_each(|(own, held_out)| *own = own.no_better_than(*held_out));
-        let assessment = Assessment::new(goal, Some(&own), None);
+    pub fn candidate(&self, grown: &Grown) -> Candidate<'a> {
+        self.judged(grown, Assessment::new(&self.0.plan.goal, Some(&grown.errors()), None))
+    }
+
+    fn judged(&self, grown: &Grown, assessment: Assessment) -> Candidate<'a> {
         let limit = grown.shortfall().filter(|&reason| reason != StopReason::TooFewRows);
         Candidate::new(&self.0, self.body(grown), assessment, limit)
     }
@@ -68,17 +69,27 @@ impl<'a> Method<'a> for Patches<'a> {
             (!is_beaten && grown.n_params() <= plan.max_params).then_some(grown)
         };
         // A patch leaves out one row at a time, which flatters it where rows are uneven. Others then judge a rehearsal.
-        let mut held_out = None;
-        if self.0.is_uneven() {
-            let weights = self.0.training_weights();
-            let rehearsal = grown(&Source { data: &Data { weights: Some(&weights), ..source.data.clone() }, ..source.clone() })?;
-            held_out = self.0.folds().errors([&self.body(&rehearsal)]);
-            let candidate = self.candidate(&rehearsal, held_out.as_deref());
-            if budget.go_on().is_err() || budget.to_beat.is_some_and(|best| best.score().beats(candidate.score(), BEHIND)) {
-                return Some(candidate);
-            }
+        if !self.0.is_uneven() {
+            return Some(self.candidate(&grown(&source)?));
         }
-        Some(self.candidate(&grown(&source)?, held_out.as_deref()))
+        let weights = self.0.training_weights();
+        let rehearsal = grown(&Source { data: &Data { weights: Some(&weights), ..source.data.clone() }, ..source.clone() })?;
+        let (first, mut errors) = (self.body(&rehearsal), rehearsal.errors());
+        let held_out = self.0.folds().errors([&first]).unwrap_or_default();
+        let assess = |errors: &[Errors]| Assessment::new(&plan.goal, Some(errors), None).with_region(&plan.goal, &held_out);
+        if budget.go_on().is_err() || budget.to_beat.is_some_and(|best| best.score().beats(Score::new(&assess(&errors).0, 1), BEHIND)) {
+            return budget.to_beat.is_none().then(|| self.judged(&rehearsal, assess(&errors)));
+        }
+        let last = grown(&source)?;
+        errors = last.errors();
+        // Where no row is near, the two differ by about their errors.
+        let differences = plan.remote.iter().flat_map(|remote| {
+            let each = remote.values(&first, errors.len()).into_iter().zip(remote.values(&self.body(&last), errors.len()));
+            each.map(|(a, b)| Errors::new(&a.iter().zip(b).map(|(a, b)| a - b).collect::<Vec<_>>(), remote.weights()))
+        });
+        let worse = held_out.iter().zip(differences).map(|(own, apart)| own.no_better_than(apart)).chain(held_out.iter().copied());
+        let assessment = Assessment::new(&plan.goal, Some(&errors), None).with_region(&plan.goal, &worse.collect::<Vec<_>>());
+        Some(self.judged(&last, assessment))
     }
 }
 

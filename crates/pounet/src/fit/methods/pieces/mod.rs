@@ -3,6 +3,7 @@
 //! One number, the price of a parameter, sets how fine the pieces are. This module looks for the
 //! highest price that meets the tolerance or, failing that, the one that validates best.
 
+mod bridges;
 mod condense;
 mod free_knots;
 mod join;
@@ -15,10 +16,10 @@ use std::sync::Arc;
 
 use super::{Best, Budget, Method};
 use crate::error::{Result, require};
-use crate::fit::assess::{Assessment, Folds, Noise, ROUNDING, Standing};
+use crate::fit::assess::{Assessment, Errors, Folds, Noise, ROUNDING, Standing, errors_on};
 use crate::fit::candidate::Candidate;
 use crate::fit::prepare::Prepared;
-use crate::net::{Body, SplineEvaluator};
+use crate::net::{Body, SplineEvaluator, SplineForm};
 use crate::report::StopReason;
 use crate::train::{Rows, Watched};
 
@@ -149,6 +150,15 @@ impl<'a> Method<'a> for Pieces<'a> {
         {
             (splines, assessment) = refined;
         }
-        Some(Candidate::new(&self.0, Body::Spline(splines.pop()?), assessment, limit))
+        let spline = splines.pop()?;
+        let is_free = plan.goal.validate && plan.cells.or(plan.degree).is_none();
+        let bridged = || {
+            let (rows, is_trusted) = (self.0.folds().all(), assessment.standing() > Standing::Short);
+            let misfits: Vec<f64> = if is_trusted { vec![0.0; plan.outputs()] } else { errors_on(rows, &spline).iter().map(Errors::rms).collect() };
+            bridges::bridged(&spline.chain(), rows, &misfits, is_trusted)
+        };
+        let bridged = is_free.then(bridged).flatten().filter(|chain| chain.n_params() <= plan.max_params);
+        let body = bridged.map_or(Body::Spline(spline), |chain| Body::spline(SplineForm::Chain(chain)));
+        Some(Candidate::new(&self.0, body, assessment, limit))
     }
 }

@@ -20,11 +20,12 @@ const MOST_MISSING_ROWS: f64 = 10.0;
 /// A cell with less weight than this at a row is not held in check by it.
 const UNSEEN: f64 = 1e-3;
 
-/// Points in the empty simplex at each corner.
+/// Points in the empty simplex at each corner, or far from the rows of an uneven table.
 pub(super) struct Corners {
     /// The same number for each corner.
     pub probes: Rows,
     corners: Vec<Corner>,
+    is_of_box: bool,
 }
 
 struct Corner {
@@ -90,7 +91,20 @@ impl Corners {
             }
             *weight = 1.0;
         });
-        Some(Self { probes, corners: found.into_iter().map(|(_, _, corner)| corner).collect() })
+        Some(Self { probes, corners: found.into_iter().map(|(_, _, corner)| corner).collect(), is_of_box: true })
+    }
+
+    /// In an uneven table, each of its remote points is a corner. Together they count as much as the rows.
+    pub fn remote(rows: &Rows, remote: &Rows) -> Self {
+        let corner = |probe: usize| {
+            let square = |row: usize| (0..rows.inputs()).map(|input| (rows.u(row, input) - remote.u(probe, input)).powi(2)).sum();
+            let mut nearest: Vec<(f64, usize)> = (0..rows.len()).step_by(rows.len().div_ceil(4096)).map(|row| (square(row), row)).collect();
+            let count = NEIGHBOURS.min(nearest.len());
+            nearest.select_nth_unstable_by(count - 1, |a, b| a.0.total_cmp(&b.0));
+            Corner { missing_rows: remote.weight(probe) * rows.len() as f64, neighbours: nearest[..count].iter().map(|own| own.1).collect() }
+        };
+        let unweighted: Vec<_> = remote.weights().map(f64::recip).enumerate().collect();
+        Self { probes: remote.select(&unweighted), corners: (0..remote.len()).map(corner).collect(), is_of_box: false }
     }
 
     fn of_each_probe(&self) -> impl Iterator<Item = &Corner> {
@@ -104,19 +118,24 @@ impl Corners {
 
     /// The standard error at each probe, given its leverage and the variance at each row.
     /// Leverage counts extra, because misfit grows faster beyond the rows than noise would.
-    pub fn uncertainties(&self, leverages: &[f64], variance: impl Fn(usize) -> f64) -> Vec<f64> {
+    /// `shared` is how many rows share one error, which averaging then does not remove.
+    pub fn uncertainties(&self, leverages: &[f64], shared: f64, variance: impl Fn(usize) -> f64) -> Vec<f64> {
+        let growth = 2.5 + if self.is_of_box { 0.0 } else { shared };
         let nearby = |corner: &Corner| {
             corner.neighbours.iter().map(|&row| variance(row)).sum::<f64>() / corner.neighbours.len() as f64
         };
         self.of_each_probe()
             .zip(leverages)
-            .map(|(corner, leverage)| (nearby(corner) * (1.0 + 2.5 * leverage)).sqrt())
+            .map(|(corner, leverage)| (nearby(corner) * (1.0 + growth * leverage)).sqrt())
             .collect()
     }
 
     /// For each output and probe: zero, unless cells rule there that no row nearby sees. Then it is
     /// how much further the net has moved from the nearest row than the other rows have.
     pub fn surprises(&self, evaluator: &Evaluator, rows: &Rows) -> Vec<Vec<f64>> {
+        if !self.is_of_box {
+            return vec![vec![0.0; self.probes.len()]; rows.outputs()];
+        }
         let weights_at = |net: &Net<Rbf>, rows: &Rows| {
             let mut weights = Block::zeros(net.cells());
             net.partition.weights(rows.block(0).u, &mut weights);

@@ -60,9 +60,12 @@ impl Estimator<'_> {
         }
 
         let (mut errors, mut squares, mut structure) = (Vec::new(), vec![0.0; self.rows.len()], 0.0f64);
+        // No search can learn what is beside a sheet, so that is only told at the end.
+        let mut remote = Vec::new();
         for (output, &target) in outputs.iter().zip(self.target) {
             let in_corners = self.corners.map(|corners| Errors::new(&output.at_probes, corners.weights()));
-            let all = Errors::new(&output.at_rows, self.rows.weights()).pooled(in_corners.unwrap_or_default());
+            let all = Errors::new(&output.at_rows, self.rows.weights()).pooled(in_corners.filter(|_| !self.plan.goal.is_on_sheet).unwrap_or_default());
+            remote.extend(in_corners.filter(|_| self.plan.remote.is_some()));
             let scale = (all.rms() * (target / all.measure(self.plan.goal.norm)).max(1.0)).max(1e-100);
             for ((square, error), weight) in squares.iter_mut().zip(&output.at_rows).zip(self.rows.weights()) {
                 *square += weight * (error / scale).powi(2);
@@ -76,6 +79,7 @@ impl Estimator<'_> {
             ridge: (0..outputs.len()).map(|output| evidence(problem, &solved, output).ridge).collect(),
             net: solved.net,
             errors,
+            remote,
             at_rows: outputs.iter().map(|output| output.singly).collect(),
             fitted,
             misses: outputs
@@ -144,7 +148,10 @@ impl Estimator<'_> {
                 if let Some(corners) = self.corners {
                     let independence =
                         |row: usize| sources.binary_search(&row).map_or(1.0, |row| influence.independence(row));
-                    let uncertainties = corners.uncertainties(&influence.at_probes, |row| {
+                    let products: f64 = at_rows.windows(2).map(|pair| pair[0] * pair[1]).sum();
+                    let correlation = products / at_rows.iter().map(|own| own * own).sum::<f64>().max(f64::MIN_POSITIVE);
+                    let shared = correlation.max(0.0) * at_rows.len() as f64 / solved.net.unknowns() as f64;
+                    let uncertainties = corners.uncertainties(&influence.at_probes, shared, |row| {
                         (at_rows[row].powi(2) / independence(row)).max(singly.powi(2))
                     });
                     at_probes

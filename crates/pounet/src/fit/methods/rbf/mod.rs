@@ -165,7 +165,9 @@ impl<'a> Method<'a> for GrownNet<'a> {
             self.plan.goal.validate.then(|| on_every_row(stage, self.prepared.folds().all(), &|| budget.go_on()));
         let net = refitted.and_then(Result::ok).unwrap_or_else(|| stage.net.clone());
         let limit = halt.or_else(|| self.leader().limit()).or(self.is_paused.then_some(StopReason::MaxParams));
-        Some(Candidate::new(&self.prepared, Body::Rbf(Evaluator::new(net)), assessment.clone(), limit))
+        let assessment = assessment.clone();
+        let assessment = if stage.remote.is_empty() { assessment } else { assessment.with_region(&self.plan.goal, &stage.remote) };
+        Some(Candidate::new(&self.prepared, Body::Rbf(Evaluator::new(net)), assessment, limit))
     }
 
     fn paused(&self) -> Option<Pause> {

@@ -10,6 +10,8 @@ pub(crate) struct Stage {
     pub net: Net<Rbf>,
     /// For each output, the estimated errors at points that the net has not seen.
     pub errors: Vec<Errors>,
+    /// In an uneven table, the same for points all over its region.
+    pub remote: Vec<Errors>,
     /// For each output, the RMS error of rows left out singly, which on a grid may be far less.
     pub at_rows: Vec<f64>,
     /// For each output, the RMS residual of the sample that it was trained on.
@@ -35,6 +37,7 @@ impl Stage {
         let ones = vec![1.0; net.outputs()];
         Self {
             errors: vec![Errors::new(&[1.0], std::iter::once(1.0)); net.outputs()],
+            remote: Vec::new(),
             ridge: vec![1e-3; net.outputs()],
             at_rows: ones.clone(),
             fitted: ones,
@@ -53,7 +56,7 @@ impl Stage {
         let Self { net, errors, at_rows, fitted, ridge, .. } = self;
         let (net, errors, at_rows, fitted, ridge) =
             (net.clone(), errors.clone(), at_rows.clone(), fitted.clone(), ridge.clone());
-        Self { net, errors, at_rows, fitted, ridge, misses: Vec::new(), squares: Vec::new(), ..*self }
+        Self { net, errors, remote: self.remote.clone(), at_rows, fitted, ridge, misses: Vec::new(), squares: Vec::new(), ..*self }
     }
 
     /// The share of the error that is not noise, as far as rows to spare and neighbours' errors show.

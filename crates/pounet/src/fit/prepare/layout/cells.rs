@@ -2,6 +2,8 @@
 //!
 //! The points are cut in two again and again, and a cut is kept only if it frees much more room than chance would.
 
+use rayon::prelude::*;
+
 use super::hull::{Hull, Setting};
 use super::neighbours::{Neighbours, squared_distance};
 
@@ -13,6 +15,8 @@ const DEEPEST: usize = 24;
 
 struct Node {
     hull: Hull,
+    /// Of the part of its hull that is on its own side of all cuts, so that overlaps count once.
+    volume: f64,
     members: Vec<usize>,
     halves: Option<Box<[Node; 2]>>,
 }
@@ -28,11 +32,16 @@ impl Cover<'_> {
     /// Each cell, with its points. There are none if the points fill their box.
     pub fn cells(&self) -> Vec<(Hull, Vec<usize>)> {
         let links: Vec<Vec<usize>> = (0..self.points.len()).map(|point| self.links(point)).collect();
-        let root = self.grow((0..self.points.len()).collect(), &links, 0);
-        let least = self.pruned(&root, 0.0).1.iter().map(|node| node.hull.volume).sum::<f64>();
-        let (cost, leaves) = self.pruned(&root, WORTH.1 * least);
-        let is_worth = cost * (1.0 + self.chance(&root) + WORTH.1) < Hull::of_box(&self.setting.bounds).volume;
-        leaves.into_iter().filter(|_| is_worth).map(|node| (node.hull.clone(), node.members.clone())).collect()
+        let root = self.grow((0..self.points.len()).collect(), &self.setting.bounds, &links, 0);
+        let least = self.pruned(&root, 0.0).1.iter().map(|node| node.volume).sum::<f64>();
+        let trimmed = |node: &&Node| {
+            let mut hull = node.hull.clone();
+            hull.trim(&self.spanned(&node.members, &links), &self.setting);
+            (node.volume * hull.volume / node.hull.volume, (hull, node.members.clone()))
+        };
+        let (volumes, cells): (Vec<f64>, _) = self.pruned(&root, WORTH.1 * least).1.par_iter().map(trimmed).unzip();
+        let cost = volumes.iter().sum::<f64>() * (1.0 + self.chance(&root) + WORTH.1);
+        if cost < Hull::of_box(&self.setting.bounds).volume { cells } else { Vec::new() }
     }
 
     /// The points across the usual gaps around one. A cell holds those too, so that no such gap falls between cells.
@@ -50,18 +59,26 @@ impl Cover<'_> {
         links
     }
 
-    fn grow(&self, members: Vec<usize>, links: &[Vec<usize>], depth: usize) -> Node {
-        let mut all: Vec<usize> = members.iter().flat_map(|&member| &links[member]).chain(&members).copied().collect();
+    /// Some points, and those that they are linked to.
+    fn spanned(&self, members: &[usize], links: &[Vec<usize>]) -> Vec<&[f64]> {
+        let mut all: Vec<usize> = members.iter().flat_map(|&member| &links[member]).chain(members).copied().collect();
         all.sort_unstable();
         all.dedup();
-        let hull = Hull::new(&all.iter().map(|&point| self.points.point(point)).collect::<Vec<_>>(), &self.setting);
+        all.into_iter().map(|point| self.points.point(point)).collect()
+    }
+
+    fn grow(&self, members: Vec<usize>, bounds: &[(f64, f64)], links: &[Vec<usize>], depth: usize) -> Node {
+        let all = self.spanned(&members, links);
+        let hull = Hull::new(&all, &self.setting);
         // A cell that is mostly its links cannot shrink.
         let may_cut = depth < DEEPEST && 4 * members.len() > all.len() && members.len() as f64 * self.setting.weight > 4.0;
         let halves = may_cut.then(|| self.cut(&members)).flatten().map(|(input, at)| {
             let (lower, upper) = members.iter().partition(|&&member| self.points.point(member)[input] < at);
-            Box::new(rayon::join(|| self.grow(lower, links, depth + 1), || self.grow(upper, links, depth + 1)).into())
+            let (mut below, mut above) = (bounds.to_vec(), bounds.to_vec());
+            (below[input].1, above[input].0) = (at, at);
+            Box::new(rayon::join(|| self.grow(lower, &below, links, depth + 1), || self.grow(upper, &above, links, depth + 1)).into())
         });
-        Node { hull, members, halves }
+        Node { volume: hull.volume_within(bounds), hull, members, halves }
     }
 
     /// An input, and where the upper side starts: at a wide gap, or else in the middle of the longest side.
@@ -95,9 +112,9 @@ impl Cover<'_> {
         let cut = node.halves.as_deref().map(|halves| {
             let [lower, upper] = halves.each_ref().map(|half| self.pruned(half, price));
             let leaves = [lower.1, upper.1].concat();
-            let usual = leaves.iter().map(|leaf| leaf.hull.volume).sum::<f64>() * self.chance(node);
+            let usual = leaves.iter().map(|leaf| leaf.volume).sum::<f64>() * self.chance(node);
             (lower.0 + upper.0 + price.max(usual), leaves)
         });
-        cut.filter(|cut| cut.0 < node.hull.volume).unwrap_or((node.hull.volume, vec![node]))
+        cut.filter(|cut| cut.0 < node.volume).unwrap_or((node.volume, vec![node]))
     }
 }

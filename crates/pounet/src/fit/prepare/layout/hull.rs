@@ -5,6 +5,7 @@ use faer::{Mat, Side};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
+use super::neighbours::squared_distance;
 use super::strands::direction;
 use crate::net::{Convex, Form, Limit, is_within};
 
@@ -14,6 +15,8 @@ const MARGIN: (f64, usize) = (5.0, 6);
 const THINNEST: f64 = 1e-9;
 /// Points by which a volume is measured.
 const DRAWS: usize = 192;
+/// Tries at cutting a corner off a cell.
+const TRIMS: usize = 10;
 /// A limit must cut off room for so many points, and this share of the cell.
 const WORTH: (f64, f64) = (5.0, 0.04);
 
@@ -28,6 +31,7 @@ pub(super) struct Setting {
 
 #[derive(Clone)]
 pub(super) struct Hull {
+    /// The sides of its box come first.
     pub cell: Convex,
     pub volume: f64,
     /// A box or an ellipsoid that holds the cell, and that points can be drawn from.
@@ -81,6 +85,48 @@ impl Hull {
         hull
     }
 
+    /// Cuts off the corners that lie furthest beyond the convex hull of its points.
+    pub fn trim(&mut self, points: &[&[f64]], setting: &Setting) {
+        let (mut random, count) = (Xoshiro256PlusPlus::seed_from_u64(1), points.len() as f64 * setting.weight);
+        if points[0].len() == 1 || count < (3 * points[0].len() + 2) as f64 {
+            return;
+        }
+        let some = || points.iter().step_by(points.len().div_ceil(256));
+        let distance = |draw: &[f64]| some().map(|point| squared_distance(draw, point)).fold(f64::MAX, f64::min);
+        let mut draws: Vec<_> = (0..3 * DRAWS).filter_map(|_| self.draw(&mut random)).map(|draw| (distance(&draw), draw)).collect();
+        draws.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let mut tried = 0;
+        for _ in 0..TRIMS {
+            let Some(axis) = draws.get(tried).and_then(|(_, draw)| separating(draw, points)) else { break };
+            let (low, high) = extent(points.iter().map(|point| axis.along(point)).collect(), setting);
+            // Its far side is out of the way.
+            let limit = Limit { forms: vec![Form(axis.0, low - 1.0, high - low + 1.0 + THINNEST)] };
+            let kept = draws.iter().filter(|(_, draw)| limit.level(draw) <= 1.0).count() as f64 / draws.len() as f64;
+            if 1.0 - kept > (WORTH.0 / count).max(0.25 * WORTH.1) {
+                draws.retain(|(_, draw)| limit.level(draw) <= 1.0);
+                self.cell.push(limit);
+                self.volume *= kept;
+            } else {
+                tried += 1;
+            }
+        }
+    }
+
+    /// The volume of its part in a box.
+    pub fn volume_within(&self, bounds: &[(f64, f64)]) -> f64 {
+        let sides = self.cell.iter().zip(bounds).map(|(limit, &(low, high))| {
+            let Form(_, center, radius) = limit.forms[0];
+            ((center + radius).min(high) - (center - radius).max(low)).max(0.0) / (2.0 * radius)
+        });
+        if self.cell.len() == bounds.len() {
+            return self.volume * sides.product::<f64>();
+        }
+        let (mut random, is_in) = (Xoshiro256PlusPlus::seed_from_u64(0), |(v, &(low, high)): (&f64, _)| (low..=high).contains(v));
+        let points: Vec<_> = (0..DRAWS).filter_map(|_| self.draw(&mut random)).collect();
+        let hits = points.iter().filter(|point| point.iter().zip(bounds).all(is_in)).count();
+        self.volume * (hits as f64 + 0.5) / (points.len() as f64 + 0.5)
+    }
+
     /// A point that is equally likely anywhere in the cell, unless the draw misses it.
     pub fn draw(&self, random: &mut Xoshiro256PlusPlus) -> Option<Vec<f64>> {
         let inputs = self.cover.len();
@@ -96,6 +142,23 @@ impl Hull {
         }
         is_within(&self.cell, &point).then_some(point)
     }
+}
+
+/// The direction to a place from the nearest point of the convex hull of some points (Gilbert 1966).
+fn separating(place: &[f64], points: &[&[f64]]) -> Option<Form> {
+    let (mut nearest, dot) = (points[0].to_vec(), |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>());
+    let from = |to: &[f64], from: &[f64]| to.iter().zip(from).map(|(to, from)| to - from).collect::<Vec<_>>();
+    let mut best = (f64::MIN, Vec::new());
+    for _ in 0..48 {
+        let toward = from(place, &nearest);
+        let (length, (height, furthest)) =
+            (dot(&toward, &toward).sqrt(), points.iter().map(|point| (dot(point, &toward), point)).max_by(|a, b| a.0.total_cmp(&b.0))?);
+        let (step, clearance) = (from(furthest, &nearest), (dot(place, &toward) - height) / length);
+        let share = (dot(&toward, &step) / dot(&step, &step).max(f64::MIN_POSITIVE)).clamp(0.0, 1.0);
+        nearest.iter_mut().zip(step).for_each(|(own, step)| *own += share * step);
+        best = if clearance > best.0 { (clearance, toward.iter().map(|own| own / length).enumerate().collect()) } else { best };
+    }
+    (!best.1.is_empty()).then_some(Form(best.1, 0.0, 0.0))
 }
 
 fn slabs(forms: &[Form]) -> Convex {

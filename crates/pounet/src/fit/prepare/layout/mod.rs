@@ -14,7 +14,9 @@ use super::coordinates::margins;
 use super::source::spread;
 use super::table::Table;
 use crate::fit::assess::Gaps;
-use crate::net::{Convex, Feature, Form, Map, Region, is_within};
+use crate::kernels::BLOCK;
+use crate::model::Input;
+use crate::net::{Convex, Feature, Form, Map, Region, distance_from, is_within};
 use cells::Cover;
 use hull::{Hull, Setting};
 use strands::Strands;
@@ -44,30 +46,19 @@ pub(crate) struct Layout {
     pub emphasis: Option<Vec<f64>>,
     /// If whole tracks are held out.
     pub gaps: Option<Gaps>,
-    pub sheet: Option<Sheet>,
-}
-
-/// A lone curve or sheet of rows, which the region around it is thicker than.
-pub(crate) struct Sheet {
-    /// The RMS distance of the rows from it.
-    pub thickness: f64,
-    pub offsets: Vec<Offset>,
-}
-
-/// A point of the region around a sheet.
-pub(crate) struct Offset {
-    pub x: Vec<f64>,
-    /// The nearest row, and its distance.
-    pub row: u32,
-    pub distance: f64,
-    /// The part of that which is across the sheet.
-    pub across: f64,
+    pub sheet: Option<sheet::Sheet>,
+    /// In an uneven table: points of the region, mostly far from the rows, each with the share of it that it stands for.
+    pub remote: Vec<(Vec<f64>, f64)>,
 }
 
 impl Layout {
-    pub fn new(table: &Table<'_>) -> Self {
+    pub fn even(table: &Table<'_>) -> Self {
         let (features, bounds): (Vec<_>, Vec<_>) = (0..table.data.inputs()).filter_map(|input| feature(table, input)).unzip();
-        let mut layout = Self { features, bounds, hulls: Vec::new(), strands: None, emphasis: None, gaps: None, sheet: None };
+        Self { features, bounds, hulls: Vec::new(), strands: None, emphasis: None, gaps: None, sheet: None, remote: Vec::new() }
+    }
+
+    pub fn new(table: &Table<'_>) -> Self {
+        let mut layout = Self::even(table);
         if (1..=MOST_INPUTS).contains(&layout.features.len()) && table.groups.len() > 4 {
             layout.survey(table);
         }
@@ -90,18 +81,23 @@ impl Layout {
         self.admit(table);
 
         let probes = self.draws(if inputs <= 3 { (2 * points.len()).clamp(2048, 16_384) } else { 1024 }, random);
-        let nearest: Vec<(usize, f64)> = probes.par_iter().map(|(_, probe)| points.nearest(probe, |_| true)).collect();
+        let nearest: Vec<(usize, f64)> = probes.par_iter().map(|probe| points.nearest(probe, |_| true)).collect();
         let mut emphasis = vec![0.5; firsts.len()];
         nearest.iter().for_each(|&(point, _)| emphasis[groups[point]] += 0.5 * firsts.len() as f64 / probes.len() as f64);
         self.emphasis = Some(emphasis);
 
-        let thickness = strands.is_none().then(|| sheet::thickness(&cells.0, &cells.1, spacing)).flatten();
-        let offset = |((hull, probe), &(point, distance)): (&(usize, Vec<f64>), &(usize, f64))| {
-            let across = self.hulls[*hull].axes.first().map_or(distance, |axis| (0.6 * axis.2).min(distance));
-            Offset { x: self.point(probe, table.data.x(rows[point] as usize)), row: rows[point], distance, across }
-        };
-        let offsets = || probes.iter().zip(&nearest).take(MEASURED).map(offset).collect();
-        self.sheet = thickness.map(|thickness| Sheet { thickness, offsets: offsets() });
+        let remoteness = rms(nearest.iter().map(|own| own.1));
+        self.sheet = strands.is_none().then(|| sheet::find(&cells.0, &cells.1, spacing, remoteness)).flatten();
+        let point_at = |probe: usize, place: &[f64]| self.point(place, table.data.x(rows[nearest[probe].0] as usize));
+        // Errors grow steeply with the distance from the rows, so the furthest places are the likeliest to be drawn.
+        let chances: Vec<f64> = nearest.iter().map(|(_, distance)| distance.hypot(spacing).powi(inputs.max(4) as i32)).collect();
+        let (step, mut sum) = (chances.iter().sum::<f64>() / BLOCK as f64, 0.0);
+        let remote = chances.iter().enumerate().filter(|_| inputs > 1).filter_map(|(probe, chance)| {
+            let before = sum;
+            sum += chance / step;
+            ((sum + 0.5).floor() > (before + 0.5).floor()).then(|| (point_at(probe, &probes[probe]), (step / chance).max(1.0) / probes.len() as f64))
+        });
+        self.remote = remote.collect();
 
         // The levels of a grid are left out by each method, and runs and named groups are known exactly.
         let has_levels = |strands: &Strands| {
@@ -112,7 +108,7 @@ impl Layout {
             let stretches: Vec<usize> = (0..points.len()).into_par_iter().map(|point| strands.stretch_at(points.point(point))).collect();
             let apart = |point: usize| points.nearest(points.point(point), |other| stretches[other] != stretches[point]).1;
             let held_out = rms(some(points.len()).map(apart));
-            Gaps { rows: spacing, region: rms(nearest.iter().map(|own| own.1)), held_out }
+            Gaps { rows: spacing, region: remoteness, held_out }
         });
     }
 
@@ -137,10 +133,16 @@ impl Layout {
     /// Some of the points, and the cells around them.
     fn cover(&self, table: &Table<'_>, points: &Neighbours, strands: Option<&Strands>) -> (Neighbours, Vec<(Hull, Vec<usize>)>) {
         let some = points.select(&spread(&Vec::from_iter(0..points.len() as u32), COVERED, 0).1);
-        let (spans, independent, widest_margin) = match strands {
-            Some(&Strands { radius, .. }) => (vec![2.0 * radius, 4.5 * radius], some.thinned(radius).len(), radius),
+        let (mut spans, independent, widest_margin) = match strands {
+            Some(&Strands { radius, .. }) => (vec![2.0 * radius, 4.5 * radius], some.thinned(2.0 * radius).len(), radius),
             None => (vec![2.5 * spacing(&some)], some.len(), f64::MAX),
         };
+        // Levels that were drawn at random are now and then far apart.
+        for (feature, dividers) in self.features.iter().map(|own| (own, &table.levels[own.input].dividers)).filter(|_| strands.is_some()) {
+            let places: Vec<f64> = [-1.0].into_iter().chain(dividers.iter().map(|&x| feature.at(x)[0])).chain([1.0]).collect();
+            let widest = places.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max);
+            spans.extend((widest > spans[1] && widest * (dividers.len() as f64) < 6.0 && !dividers.is_empty()).then_some(1.1 * widest));
+        }
         let independent = table.runs.as_ref().filter(|runs| runs.are_found).map_or(independent, |runs| runs.count.min(independent));
         let setting = Setting { bounds: self.bounds.clone(), weight: independent as f64 / some.len() as f64, widest_margin };
         let cells = Cover { points: &some, setting, spans }.cells();
@@ -180,9 +182,8 @@ impl Layout {
     /// At most the distance of a point from the region, or from the margin around the rows.
     pub fn distance(&self, x: &[f64]) -> f64 {
         let place = self.place(x);
-        let from = |cell: &Convex| cell.iter().map(|limit| limit.excess(&place)).fold(0.0, f64::max);
         let beyond = place.iter().zip(&self.bounds).map(|(v, (low, high))| (low - v).max(v - high) - 1e-9).fold(0.0, f64::max);
-        self.hulls.iter().map(|hull| from(&hull.cell)).reduce(f64::min).unwrap_or(0.0).max(beyond)
+        self.hulls.iter().map(|hull| distance_from(&hull.cell, &place)).reduce(f64::min).unwrap_or(0.0).max(beyond)
     }
 
     pub fn place(&self, x: &[f64]) -> Vec<f64> {
@@ -199,8 +200,8 @@ impl Layout {
         x
     }
 
-    /// About so many places that are equally likely anywhere in the region, each after its cell.
-    fn draws(&self, count: usize, random: &mut Xoshiro256PlusPlus) -> Vec<(usize, Vec<f64>)> {
+    /// About so many places that are equally likely anywhere in the region.
+    fn draws(&self, count: usize, random: &mut Xoshiro256PlusPlus) -> Vec<Vec<f64>> {
         let whole = [Hull::of_box(&self.bounds)];
         let hulls = if self.hulls.is_empty() { &whole[..] } else { &self.hulls };
         let total: f64 = hulls.iter().map(|hull| hull.volume).sum();
@@ -211,7 +212,7 @@ impl Layout {
                 left <= 0.0
             };
             let index = hulls.iter().position(passes).unwrap_or_default();
-            (0..200).find_map(|_| hulls[index].draw(random)).map(|place| (index, place))
+            (0..200).find_map(|_| hulls[index].draw(random))
         };
         (0..count).filter_map(draw).collect()
     }
@@ -219,10 +220,23 @@ impl Layout {
     /// About so many points that are equally likely anywhere in the region.
     pub fn probes(&self, table: &Table<'_>, count: usize) -> Vec<Vec<f64>> {
         let random = &mut Xoshiro256PlusPlus::seed_from_u64(1);
-        let point = |(_, place): &(usize, Vec<f64>)| {
+        let point = |place: &Vec<f64>| {
             self.point(place, table.data.x(table.rows[random.random_range(0..table.rows.len())] as usize))
         };
         self.draws(count, &mut Xoshiro256PlusPlus::seed_from_u64(2)).iter().map(point).collect()
+    }
+
+    /// Points all over the box of a model with these inputs. Some are pushed to its sides, from a box that is wider by a share.
+    pub fn all_over(&self, inputs: &[Input], count: usize, push: f64) -> Vec<Vec<f64>> {
+        let random = &mut Xoshiro256PlusPlus::seed_from_u64(push.to_bits());
+        let (lows, highs): (Vec<f64>, Vec<f64>) = inputs.iter().map(|own| if own.periodic { own.domain } else { own.reach }).unzip();
+        let ends = [self.place(&lows), self.place(&highs)];
+        let point = |_| {
+            let mut draw = |(low, high): (&f64, &f64)| low + (high - low) * random.random_range(-push..1.0 + push).clamp(0.0, 1.0);
+            let plain: Vec<f64> = lows.iter().zip(&highs).map(&mut draw).collect();
+            self.point(&ends[0].iter().zip(&ends[1]).map(draw).collect::<Vec<_>>(), &plain)
+        };
+        (0..count).map(point).collect()
     }
 
     /// The stretch of a track that a point is nearest to, if the rows lie on tracks.
@@ -231,7 +245,7 @@ impl Layout {
     }
 
     /// Its features, for inputs that are given as `(x − center) / radius`.
-    pub fn features(&self, inputs: &[crate::model::Input]) -> Vec<Feature> {
+    pub fn features(&self, inputs: &[Input]) -> Vec<Feature> {
         let rescaled = |own: &Feature| {
             Feature { before: (inputs[own.input].radius, inputs[own.input].center + own.before.1), ..*own }
         };
@@ -239,7 +253,7 @@ impl Layout {
     }
 
     /// For such inputs, unless the rows fill their box.
-    pub fn region(&self, inputs: &[crate::model::Input]) -> Option<Region> {
+    pub fn region(&self, inputs: &[Input]) -> Option<Region> {
         let cells: Vec<Convex> = self.hulls.iter().map(|hull| hull.cell.clone()).collect();
         (!cells.is_empty()).then(|| Region { features: self.features(inputs), cells })
     }
@@ -251,7 +265,7 @@ fn feature(table: &Table<'_>, input: usize) -> Option<(Feature, (f64, f64))> {
     let is_log = knowledge.log.as_ref().is_some_and(|log| log.contains(&input)) || table.is_skewed(input);
     let (map, shift, scale): (_, _, fn(f64) -> f64) = if is_log { (Map::Log, 0.0, f64::ln) } else { (Map::Plain, -low, |x| x) };
     let (first, radius) = (scale(low + shift), 0.5 * (scale(high) - scale(low)));
-    let (below, above) = margins(table, input, scale);
+    let (below, above) = margins(table, input, is_log);
     let feature = Feature { input, before: (1.0, shift), map, after: (radius.recip(), -first / radius - 1.0) };
     let is_spanned = table.levels[input].count > 2 && knowledge.period(input).is_none() && radius.is_normal();
     is_spanned.then_some((feature, (-1.0 - below / radius, 1.0 + above / radius)))

@@ -13,8 +13,27 @@ const POINTS: usize = 192;
 /// A sheet is thinner than this share of the distance between neighbouring rows.
 const THIN: f64 = 0.05;
 
-/// The RMS distance of the rows from a smooth sheet, if most lie on one.
-pub(super) fn thickness(points: &Neighbours, cells: &[(Hull, Vec<usize>)], spacing: f64) -> Option<f64> {
+/// The slope that a function is taken to have across a sheet, in its spreads and in a box whose sides are 2 long.
+const SLOPE: f64 = 2.0;
+
+/// A lone curve or sheet of rows, which the region around it is thicker than.
+#[derive(Clone, Copy)]
+pub(crate) struct Sheet {
+    /// The RMS distance from it of the region's points, and of the rows where that is their own scatter.
+    across: f64,
+    scatter: f64,
+}
+
+impl Sheet {
+    /// The error beside it of a net that misses the rows by so much. Their scatter shows the slope across it.
+    pub fn error_beside(&self, misfit: f64) -> f64 {
+        (SLOPE * self.across).min(misfit * self.across / self.scatter + SLOPE * self.across * self.across)
+    }
+}
+
+/// There is one if, in most cells, a polynomial in the other directions tells where the rows are in the thinnest.
+/// `remoteness` is the RMS distance of the region's points from the nearest row.
+pub(super) fn find(points: &Neighbours, cells: &[(Hull, Vec<usize>)], spacing: f64, remoteness: f64) -> Option<Sheet> {
     let of_cell = |(hull, members): &(Hull, Vec<usize>)| {
         let (across, along) = hull.axes.split_first()?;
         let (count, caps) = (members.len().min(POINTS), vec![u8::MAX; along.len()]);
@@ -25,11 +44,22 @@ pub(super) fn thickness(points: &Neighbours, cells: &[(Hull, Vec<usize>)], spaci
             (y[0], *weight) = (local(across, point), 1.0);
         });
         let degree = (0..=7).rfind(|&degree| 3 * Terms::count_total_degree(degree, &caps) <= 2 * count)?;
-        let terms = Terms::total_degree(degree, &caps);
-        Some(across.2 * finished(regress(&rows, Frame::unit(along.len()), terms, 1e-20, UNINTERRUPTED)).1[0].sqrt())
+        let misfit = |degree: usize| {
+            let terms = Terms::total_degree(degree, &caps);
+            across.2 * finished(regress(&rows, Frame::unit(along.len()), terms, 1e-20, UNINTERRUPTED)).1[0].sqrt()
+        };
+        // A misfit that falls with the degree is the sheet's shape, and not the scatter of its rows.
+        let (least, rougher) = (misfit(degree), misfit(degree.saturating_sub(1)));
+        Some([least, if least > 0.7 * rougher { least } else { 0.0 }])
     };
     let each = cells.iter().step_by(cells.len().div_ceil(CELLS).max(1));
-    let mut thicknesses: Vec<f64> = each.map(|cell| of_cell(cell).unwrap_or(f64::MAX)).collect();
-    thicknesses.sort_unstable_by(f64::total_cmp);
-    thicknesses.get(thicknesses.len() / 2).copied().filter(|&thickness| thickness < THIN * spacing)
+    let each: Vec<[f64; 2]> = each.map(|cell| of_cell(cell).unwrap_or([f64::MAX, 0.0])).collect();
+    let median = |which: usize| {
+        let mut values: Vec<f64> = each.iter().map(|own| own[which]).collect();
+        values.sort_unstable_by(f64::total_cmp);
+        values.get(values.len() / 2).copied()
+    };
+    let square = |hull: &Hull| hull.axes.first().map_or(remoteness, |axis| (0.5 * axis.2).min(remoteness)).powi(2);
+    let mean = |of: &dyn Fn(&Hull) -> f64| cells.iter().map(|(hull, _)| hull.volume * of(hull)).sum::<f64>();
+    (median(0)? < THIN * spacing).then_some(Sheet { across: (mean(&square) / mean(&|_| 1.0)).sqrt(), scatter: median(1)? })
 }
