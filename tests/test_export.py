@@ -55,7 +55,31 @@ def mean_with_a_lone_cell():
         return pounet.load(path)
 
 
+def with_holes(outside, **options):
+    """Rows in two corners of the box, of which one input is on a log scale."""
+    x = np.random.default_rng(3).random((2000, 2)) * 0.3 + np.tile([[0, 0], [0.7, 0.7]], (1000, 1))
+    y = np.column_stack([np.sin(20 * x[:, 0]) * np.cos(17 * x[:, 1]), x.sum(axis=1)])
+    x[:, 0] = 30 ** x[:, 0]
+    return pounet.fit(x, y, outside=outside, **options)
+
+
+def mean_with_kriging():
+    with tempfile.TemporaryDirectory() as folder:
+        path, files = Path(folder, "model.json"), []
+        for options in ({"partition": "kriging"}, {"cells": 3, "degree": 2}):
+            fitted(3, noisy, rows=100, **options).save(path)
+            files.append(json.loads(path.read_text()))
+        path.write_text(json.dumps(files[1] | {"net": {"mean": [[0.5, file["net"]] for file in files]}}))
+        return pounet.load(path)
+
+
 MODELS = {
+    "kriging": lambda: fitted(3, lambda *x: np.column_stack([noisy(*x), noisy(*x[::-1])]), 90, partition="kriging"),
+    "kriging_of_a_log": lambda: fitted(2, lambda a, b: np.exp(5 * np.abs(a - b)), 60, partition="kriging"),
+    "mean_with_kriging": mean_with_kriging,
+    "tamed": lambda: with_holes("linear", cells=1, degree=7),
+    "tamed_with_holes_refused": lambda: with_holes("nan", cells=1, degree=7),
+    "holes_refused": lambda: with_holes("nan", cells=1, degree=1),
     "constant": lambda: fitted(2, lambda a, b: 0 * a + 7),
     "polynomial": lambda: fitted(5, lambda a, b, c, d, e: np.exp(a * b / 9) + c * d * e, tol=1e-6),
     "rbf": lambda: fitted(2, pair, 4000, tol=1e-3),

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.interpolate import RBFInterpolator
 
 import pounet
 
@@ -49,7 +50,8 @@ def test_the_report_holds_for_fresh_runs(rng, named):
     true = rms((model(fresh) - oscillator(fresh))[inside]) / oscillator(x).std()
     assert inside.mean() > 0.8
     assert true < 2 * model.report.error
-    assert true < 0.1
+    width = np.ptp(x, axis=0)
+    assert true < rms(RBFInterpolator(x[::3] / width, oscillator(x[::3]))(fresh / width) - oscillator(fresh)) / oscillator(x).std()
 
 
 def test_named_groups_are_held_out_together(rng):
@@ -83,8 +85,8 @@ def test_a_curve_that_crosses_itself_keeps_the_promise(rng):
 
 
 def arc(rng, rows):
-    t = rng.uniform(0, 4, rows)
-    return 0.5 + 0.5 * np.column_stack([np.cos(t), np.sin(t)])
+    t = rng.random(rows)
+    return np.column_stack([t, 0.3 + 0.5 * np.sin(5 * t) * t])
 
 
 def triangle(rng, rows):
@@ -194,7 +196,7 @@ def test_a_tamed_model_is_smooth_and_its_derivatives_are_right(rng):
     x = clusters(rng, 3000)
     model = pounet.fit(x, np.sin(40 * x[:, 0]) * np.cos(30 * x[:, 1]), degree=14, cells=1)
     box, step = rng.uniform(0.05, 0.95, (3000, 2)), 1e-6 * np.eye(2)
-    assert np.abs(model(box)).max() < 2.3
+    assert np.abs(model(box)).max() < 3
     for of, derivative in [(model, model.gradient(box)), (model.gradient, model.hessian(box))]:
         differences = np.stack([(of(box + own) - of(box - own)) / 2e-6 for own in step], axis=-1)
         assert np.abs(differences - derivative).max() < 1e-3 * np.abs(derivative).max()

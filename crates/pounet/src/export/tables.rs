@@ -254,7 +254,7 @@ pub(super) fn of_family(parts: &[&Part], inputs: usize) -> (Tables, Value) {
         .flat_map(|part| &part.features)
         .flat_map(|own| [own.before.0, own.before.1, own.after.0, own.after.1]);
     let exponentials =
-        parts.iter().flat_map(|part| &part.exponentials).flat_map(|own| [own.sign, own.scale, own.shift]);
+        parts.iter().flat_map(|part| &part.exponentials).flat_map(|own| [own.sign, own.scale, own.shift, own.offset]);
     let tables = [
         ("shares", Table::Reals(shares)),
         ("breaks", Table::Reals(breaks)),

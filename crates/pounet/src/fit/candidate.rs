@@ -23,7 +23,7 @@ pub(crate) struct Candidate<'a> {
     assessment: Assessment,
     diagnoses: Vec<Diagnosis>,
     /// Of all outputs, the largest RMS residual.
-    misfit: f64,
+    pub misfit: f64,
     /// Whether it passes through rows that are known or shown to be exact.
     pub interpolates: bool,
 }
@@ -158,10 +158,9 @@ impl<'a> Candidate<'a> {
     /// Its estimates, with the error beside a sheet of rows that no choice of net can remove.
     pub fn reported(&self) -> Assessment {
         let (goal, own) = (&self.prepared.plan.goal, self.assessment.clone());
+        if std::env::var("TR").is_ok() { eprintln!("  sheet {:?} misfit {:e}", self.prepared.table.layout().sheet, self.misfit); } // TEMP
         let Some(sheet) = self.prepared.table.layout().sheet.filter(|_| goal.is_on_sheet) else { return own };
-        // As many equal errors as make a sure estimate.
-        let beside = Errors::new(&[sheet.error_beside(self.misfit); 256], std::iter::repeat(1.0));
-        own.with_region(goal, &vec![beside; self.diagnoses.len()])
+        own.with_region(goal, &vec![Errors::even(sheet.error_beside(self.misfit)); self.diagnoses.len()])
     }
 
     pub fn prepared(&self) -> &Arc<Prepared<'a>> {

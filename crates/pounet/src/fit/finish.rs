@@ -83,7 +83,10 @@ pub(super) fn finish(mut parts: Vec<Part<'_>>, halt: Option<StopReason>, started
         body: Body::stack(bodies),
         estimates: columns.iter().map(in_units).collect(),
         reason: match diagnosis.stop_reason(estimate.standing) {
-            StopReason::TooFewRows | StopReason::NoiseFloor if prepared.plan.goal.is_on_sheet && !diagnosis.with_noise(diagnosis.noise, estimate.rms).is_noise => StopReason::ThinRows,
+            // The rows may be at their noise, and the region between them far from it.
+            StopReason::NoiseFloor if estimate.rms < 1.5 * estimate.on_rows => StopReason::NoiseFloor,
+            StopReason::TooFewRows | StopReason::NoiseFloor if prepared.plan.goal.is_on_sheet => StopReason::ThinRows,
+            StopReason::NoiseFloor => StopReason::TooFewRows,
             reason => reason,
         },
         // Patches leave out each row in turn.

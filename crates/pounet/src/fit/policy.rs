@@ -9,6 +9,7 @@ use super::prepare::{Scaling, Table, View};
 use crate::data::Data;
 use crate::error::{Result, require};
 use crate::limits::{MAX_PATCH_INPUTS, MAX_SPLINE_INPUTS};
+use crate::net::Body;
 use crate::options::Knots;
 use crate::partition::PartitionKind;
 use crate::report::{StopReason, Validation};
@@ -26,8 +27,10 @@ const FEWEST_PATCH_LEVELS: usize = 30;
 const FEW_RUNS: (usize, usize) = (60, 8000);
 /// With more rows in one input, pieces do as well as kriging, unless they need a parameter for every few.
 const SHORT_CURVE: (usize, usize) = (400, 12);
+/// Or unless they miss rows that are not noisy by so much.
+const MISSES_ROWS: f64 = 0.01;
 /// Kriging seldom gets below this error on a table that is not short, since its matrix loses the digits.
-const KRIGED: (f64, usize) = (1e-5, 300);
+const KRIGED: (f64, usize) = (5e-7, 300);
 /// Multiplications for a first look, by which scales are compared and easy tables are done.
 pub(super) const FIRST_WORK: u64 = 3_000_000_000;
 /// Those that a net in two inputs gets before patches are tried.
@@ -223,7 +226,7 @@ pub(super) struct State<'s, 'a> {
 impl<'s, 'a> State<'s, 'a> {
     /// The two best nets, if their mean may beat both.
     pub fn pair(&self) -> Option<[&'s Candidate<'a>; 2]> {
-        let others = self.others.iter().filter(|(method, _)| *method != Method::Patches).map(|(_, other)| other);
+        let others = self.others.iter().map(|(_, other)| other).filter(|own| !matches!(own.body(), Body::Patched(_) | Body::Warped(_)));
         let is_alike = |own: &&Candidate<'_>| std::sync::Arc::ptr_eq(own.prepared(), self.leader.prepared());
         let mut nets: Vec<_> = others.chain([self.leader]).filter(is_alike).collect();
         nets.sort_by(|a, b| b.score().partial_cmp(&a.score()).unwrap_or(std::cmp::Ordering::Equal));
@@ -235,7 +238,7 @@ impl<'s, 'a> State<'s, 'a> {
 /// The error and the diagnosis of the output that is furthest from its tolerance.
 fn worst(candidate: &Candidate<'_>) -> (f64, Diagnosis) {
     let output = candidate.assessment().worst();
-    (candidate.assessment().0[output].rms, candidate.diagnoses()[output])
+    (candidate.assessment().0[output].on_rows, candidate.diagnoses()[output])
 }
 
 /// The next step, if any is worth taking.
@@ -275,10 +278,10 @@ pub(super) fn next(state: &State<'_, '_>) -> Option<Step> {
     let ensemble = is_net && is_rough && error > 0.03 && rows >= 100 && !has_rows_to_spare;
     let is_exact = prepared.plan.goal.noise.as_ref().is_some_and(|noise| noise.iter().all(|&noise| noise == 0.0));
     let suits_kriging = match first {
-        Method::Pieces => rows <= SHORT_CURVE.0 || rows <= USUAL_ROWS && (SHORT_CURVE.1 * size > rows || is_exact),
+        Method::Pieces => rows <= SHORT_CURVE.0 || rows <= USUAL_ROWS && (SHORT_CURVE.1 * size > rows || is_exact || !diagnosis.is_noise && leader.misfit > MISSES_ROWS),
         // Rows in runs say little more than some of them do.
         Method::Net if rows <= USUAL_ROWS * 4 / 3 || prepared.plan.goal.gaps.is_some() => {
-            is_exact || rows <= KRIGED.1 || error > KRIGED.0 && !has_rows_to_spare
+            is_exact || rows <= KRIGED.1 || leader.assessment().0[leader.assessment().worst()].rms > KRIGED.0 && !has_rows_to_spare
         }
         _ => false,
     };
@@ -311,7 +314,7 @@ fn goes_before_patches(leader: &Candidate<'_>, Pause { work, gain, is_leaping }:
 
 /// Whether twice the work may take the leader past the best net, by a gain that is worth its time.
 fn may_catch_up(State { leader, others, best, .. }: &State<'_, '_>, Pause { work, gain, is_leaping }: Pause) -> bool {
-    let (table, other) = (&leader.prepared().table, others.iter().find(|(method, _)| *method == Method::Patches));
+    let (table, other) = (&leader.prepared().table, others.iter().find(|(_, other)| other.body().patches() > 0));
     // With many rows, patches would have resolved any wave that one net can.
     let may_resolve = other.is_none() || table.summary.rows < FIRST_SAMPLE && (work as f64) < DEAR_WORK;
     let gain = if !is_leaping {

@@ -9,12 +9,12 @@ use crate::train::{Row, Rows, UNINTERRUPTED, finished};
 /// Operations that looking for wild values may take, and the fewest and the most points that are looked at.
 const LOOKING: (usize, usize, usize) = (20_000_000, 1024, 8192);
 /// In ranges of the data beyond that range: where a value is wild, where levelling starts, and where it ends.
-const WILD: f64 = 0.5;
-const LEVELLED: (f64, f64) = (0.25, 0.6);
+const WILD: f64 = 0.6;
+const LEVELLED: (f64, f64) = (0.35, 0.7);
 /// A model with less error may be right to go far beyond its rows' values where it has data, as at a peak in a corner.
-const TRUSTED: (f64, f64) = (0.01, 4.0);
+const TRUSTED: (f64, f64) = (0.15, 4.0);
 /// Widths of the handover, in a box whose sides are 2 long.
-const RAMPS: [f64; 5] = [0.6, 0.35, 0.2, 0.1, 0.05];
+const RAMPS: [f64; 6] = [0.6, 0.35, 0.2, 0.1, 0.05, 0.025];
 /// Rows of the background.
 const BACKGROUND_ROWS: usize = 96;
 
@@ -35,25 +35,30 @@ pub(super) fn tame(model: &mut Model, table: &Table<'_>, rows: &Rows) {
     let (mut bands, mut nearest) = (Vec::new(), f64::MAX);
     for (index, values) in values.iter().enumerate() {
         let (output, (low, high)) = (&model.outputs[index], table.summary.moments[index].range);
-        let [low, high] = [low, high].map(|end| (end - output.offset) / output.scale);
-        let (range, is_trusted) = (high - low, model.report.outputs[index].abs_error < TRUSTED.0 * output.scale);
-        let beyond = |probe: usize| {
-            let value = (output.clamp(output.offset + output.scale * values[probe]) - output.offset) / output.scale;
-            if value.is_finite() { (low - value).max(value - high) / range } else { f64::INFINITY }
+        let bounded = |value: f64| (output.clamp(output.offset + output.scale * value) - output.offset) / output.scale;
+        let ([mut low, mut high], range) = ([low, high].map(|end| (end - output.offset) / output.scale), (high - low) / output.scale);
+        let wild = |(low, high): (f64, f64)| {
+            let tame = low - WILD * (high - low)..=high + WILD * (high - low);
+            (0..probes.len()).filter(move |&probe| range > 0.0 && !tame.contains(&bounded(values[probe])))
         };
-        let far = (0..probes.len()).filter(|&probe| range > 0.0 && beyond(probe) > WILD);
-        let is_wild = |&(probe, distance): &(usize, f64)| !is_trusted || distance > 0.0 && region.is_some() || beyond(probe) > TRUSTED.1;
-        let wild: Vec<f64> = far.map(|probe| (probe, layout.distance(&probes[probe]))).filter(is_wild).map(|(_, distance)| distance).collect();
-        nearest = wild.iter().copied().fold(nearest, f64::min);
-        let own = (is_trusted && !wild.is_empty()).then(|| within[index].clone()).unwrap_or_default();
-        let own = own.into_iter().filter(|value| (low - value).max(value - high) < TRUSTED.1 * range);
-        let (low, high) = own.fold((low, high), |(low, high), value| (value.min(low), value.max(high)));
-        let band = Band { low: low - LEVELLED.0 * range, high: high + LEVELLED.0 * range, room: (LEVELLED.1 - LEVELLED.0) * range };
-        bands.push((!wild.is_empty()).then_some(band));
+        let is_trusted = model.report.outputs[index].abs_error < TRUSTED.0 * output.scale;
+        if is_trusted && wild((low, high)).next().is_some() {
+            // Without holes, all points but those that were pushed to the sides are where it has data.
+            let within = within[index].iter().chain(&values[..if region.is_some() { 0 } else { half }]);
+            let (least, most) = (low - TRUSTED.1 * range, high + TRUSTED.1 * range);
+            (low, high) = within.map(|value| value.max(least).min(most)).fold((low, high), |(low, high), own| (own.min(low), own.max(high)));
+        }
+        let distances = wild((low, high)).map(|probe| {
+            let is_mild = is_trusted && (values[probe] - 0.5 * (low + high)).abs() < 2.0 * TRUSTED.1 * (high - low);
+            if is_mild { f64::MAX } else { layout.distance(&probes[probe]) }
+        });
+        let (distance, range) = (distances.reduce(f64::min), high - low);
+        nearest = nearest.min(distance.unwrap_or(f64::MAX));
+        bands.push(distance.map(|_| Band { low: low - LEVELLED.0 * range, high: high + LEVELLED.0 * range, room: (LEVELLED.1 - LEVELLED.0) * range }));
     }
     let has_exact_calculus = matches!(model.body.parts(model.n_outputs())[0].1, Body::Spline(_));
     if bands.iter().any(Option::is_some) && !has_exact_calculus {
-        // The handover is well under way where the net turns wild.
+        // The handover is well under way where the net turns wild. An accurate one may be right to rise for a while.
         let ramp = RAMPS.into_iter().find(|&ramp| ramp < 1.3 * nearest).unwrap_or(RAMPS[RAMPS.len() - 1]);
         let handover = region.map(|region| Handover { background: background(rows, &region.features), region, ramp });
         model.body = Body::Tamed(Box::new(Tamed { inner: model.body.clone(), bands, handover }));

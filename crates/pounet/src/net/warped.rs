@@ -47,12 +47,14 @@ impl Feature {
     }
 }
 
-/// An output that is `sign · exp(scale · f + shift)` of the inner net's `f`.
+/// An output that is `offset + sign · exp(scale · f + shift)` of the inner net's `f`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Exponential {
     pub sign: f64,
     pub scale: f64,
     pub shift: f64,
+    #[serde(default)]
+    pub offset: f64,
 }
 
 #[derive(Clone, Debug)]
@@ -79,9 +81,11 @@ impl Warped {
             Quantity::Gradient => 1,
             Quantity::Hessian => 2,
         };
+        // Derivatives need the values without their offsets.
         let exponentiate = |values: &mut [f64]| {
-            for (values, Exponential { sign, scale, shift }) in values.chunks_mut(rows).zip(&self.exponentials) {
-                values.iter_mut().for_each(|value| *value = sign * (scale * *value + shift).exp());
+            for (values, Exponential { sign, scale, shift, offset }) in values.chunks_mut(rows).zip(&self.exponentials) {
+                let offset = if order == 0 { *offset } else { 0.0 };
+                values.iter_mut().for_each(|value| *value = offset + sign * (scale * *value + shift).exp());
             }
         };
         if order == 0 {

@@ -22,6 +22,8 @@ pub(crate) struct Estimate {
     /// These two are reported, and lean toward caution.
     pub rms: f64,
     pub max: f64,
+    /// The RMS error at points that fall as the rows do.
+    pub on_rows: f64,
     /// The most of its tolerance that the output may be using.
     pub share: f64,
     pub standing: Standing,
@@ -63,7 +65,7 @@ impl Estimate {
             ..=1.0 => Standing::Converged,
             _ => Standing::Short,
         };
-        Self { rms, max: both.max, share, standing, likely, effective_rows: own.unwrap_or(both).effective_rows() }
+        Self { rms, max: both.max, on_rows: rms, share, standing, likely, effective_rows: own.unwrap_or(both).effective_rows() }
     }
 
     /// Of the mean of two nets whose RMS difference is known. Its squared error is the mean of theirs, less a
@@ -76,7 +78,7 @@ impl Estimate {
                 .max(0.75 * a.min(b).powi(2))
                 .sqrt()
         };
-        Self { rms: mean(self.rms, other.rms), likely: mean(self.likely, other.likely), ..self.or_worse(*other) }
+        Self { rms: mean(self.rms, other.rms), on_rows: mean(self.on_rows, other.on_rows), likely: mean(self.likely, other.likely), ..self.or_worse(*other) }
     }
 
     /// The worse of two estimates of one error, in each respect.
@@ -107,15 +109,16 @@ impl Assessment {
         )
     }
 
-    /// The same, with each output's errors all over the region, where its rows say little. Nets are then compared on
+    /// The same, with any errors of each output all over the region, where its rows say little. Nets are then compared on
     /// both. Beside a sheet the errors are many times those on it, where most points will be, and so count by their log.
     pub fn with_region(self, goal: &Goal, errors: &[Errors]) -> Self {
-        let both = |(output, (own, &errors)): (usize, (Estimate, &Errors))| {
+        let both = |(output, own): (usize, Estimate)| {
+            let Some(&errors) = errors.get(output) else { return own };
             let worse = own.or_worse(Estimate::new(goal, output, Some(errors), None));
             let likely = if goal.is_on_sheet { (own.likely * worse.likely).sqrt() } else { own.likely.hypot(worse.likely) / 2f64.sqrt() };
             Estimate { likely, ..worse }
         };
-        Self(self.0.into_iter().zip(errors).enumerate().map(both).collect())
+        Self(self.0.into_iter().enumerate().map(both).collect())
     }
 
     /// The output that is furthest from its tolerance.

@@ -45,17 +45,17 @@ impl Diagnosis {
             let half_square = |(a, b): &(usize, usize)| 0.5 * (residuals[*a] - residuals[*b]).powi(2);
             // The variogram's nugget. Training shrinks residuals by as much as it inflates fresh errors.
             let nugget = trimmed_mean(pairs.iter().map(half_square).collect());
-            let fresh = (estimate.rms.powi(2) - scatter.powi(2)).max(0.0).sqrt();
+            let fresh = (estimate.on_rows.powi(2) - scatter.powi(2)).max(0.0).sqrt();
             let shrinkage = (fresh / errors.rms().max(f64::MIN_POSITIVE)).max(1.0);
             let known = goal.noise.as_ref().map(|noise| noise[output]);
             let noise = known.unwrap_or(((nugget * shrinkage).min(fresh * fresh) + scatter * scatter).sqrt());
-            let is_most = |variance: f64| variance > MOSTLY * estimate.rms.powi(2);
+            let is_most = |variance: f64| variance > MOSTLY * estimate.on_rows.powi(2);
             // Any function looks like noise to rows that are far apart. There, the net must have made sense of them,
             // and left errors with a bell's short tails, which give a third of the rows as effective.
             let is_bell = errors.effective_rows() > 0.22 * rows.len() as f64;
-            let has_evidence = rows.len() >= FEWEST_ROWS && (are_close || is_bell && estimate.rms < EXPLAINED);
+            let has_evidence = rows.len() >= FEWEST_ROWS && (are_close || is_bell && estimate.on_rows < EXPLAINED);
             let sure = known.map_or(scatter.powi(2) + if has_evidence { nugget } else { 0.0 }, |known| known * known);
-            let is_noise = is_most(sure) || estimate.rms < 1e3 * ROUNDING;
+            let is_noise = is_most(sure) || estimate.on_rows < 1e3 * ROUNDING;
             // Neighbours that were rounded to the same value share their error, which no net can remove.
             let agreement = Errors::agreement(residuals, |row| rows.y(row, output) != rows.y(row + 1, output));
             let is_concentrated = errors.is_concentrated(rows.len());

@@ -60,6 +60,11 @@ impl Errors {
         residuals.iter().zip(weights).map(single).fold(Self::default(), Self::pooled)
     }
 
+    /// So many errors of one size that nothing about them is left to chance.
+    pub fn even(size: f64) -> Self {
+        Self::new(&[size; 1024], std::iter::repeat(1.0))
+    }
+
     pub fn pooled(self, other: Self) -> Self {
         Self {
             weight: self.weight + other.weight,

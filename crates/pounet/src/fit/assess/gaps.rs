@@ -16,7 +16,6 @@ impl Gaps {
     /// The error in the region over that on held-out tracks, by a power law through the two that are known.
     pub fn share(&self, on_rows: f64, held_out: f64) -> f64 {
         let power = ((held_out / on_rows).ln() / (self.held_out / self.rows).ln()).clamp(0.0, STEEPEST);
-        // This also passes over NaN.
-        (self.region / self.held_out).powf(power).min(1.0)
+        Some((self.region / self.held_out).min(2.0).powf(power)).filter(|share| share.is_finite()).unwrap_or(1.0)
     }
 }

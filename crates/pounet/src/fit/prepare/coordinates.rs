@@ -225,9 +225,13 @@ impl Coordinates {
             }
         };
         let exponential = |Target { output, log, .. }: &Target| {
-            log.map(|(sign, mean, spread)| Exponential { sign, scale: spread, shift: mean - output.scale.ln() })
+            log.map(|(sign, mean, spread)| Exponential { sign, scale: spread, shift: mean - output.scale.ln(), offset: 0.0 })
         };
-        let exponentials: Vec<_> = outputs.iter().filter_map(|&output| exponential(&self.outputs[output])).collect();
+        // A method may have taken the log of an output by itself.
+        let (exponentials, inner) = match inner {
+            Body::Warped(warped) => (warped.exponentials, warped.inner),
+            inner => (outputs.iter().filter_map(|&output| exponential(&self.outputs[output])).collect(), inner),
+        };
         if exponentials.is_empty()
             && self.axes.iter().all(|axis| axis.map == Map::Plain && axis.scaled == inputs[axis.input])
         {

@@ -23,6 +23,7 @@ use crate::train::{Row, Rows};
 
 pub(crate) use coordinates::{Axis, Coordinates, Scaling, Target};
 pub use grid::GridRows;
+pub(crate) use layout::Neighbours;
 pub(crate) use levels::inner_levels;
 pub(crate) use plan::Plan;
 pub(crate) use rounding::Rounding;

@@ -10,7 +10,7 @@ use super::hermite::{Guess, joined};
 use super::scale::Scale;
 use super::stencils::{Stencils, shares};
 use super::tuning::blocks;
-use super::{GIVEN_FREEDOM, KnownNoise, Process, Tuned, known_noise};
+use super::{KnownNoise, Process, Tuned};
 use crate::fit::assess::{Assessment, Errors, errors_on, pooled};
 use crate::fit::candidate::Candidate;
 use crate::fit::methods::Budget;
@@ -20,8 +20,8 @@ use crate::piecewise::{Chain, Continuity, Piece};
 use crate::polynomial::series;
 use crate::train::{GoOn, Row, Rows, Watched};
 
-/// How much less surprising the rows must be with noise than without.
-const EVIDENCE: f64 = 3.0;
+/// How much less surprising the rows must be with noise than without, times their number. A short table is more often exact.
+const EVIDENCE: f64 = 40.0;
 /// Noise is everywhere: in three quarters of the gaps, the rows leave at least this share of it in doubt.
 const EVERYWHERE: f64 = 0.06;
 /// The best of many guesses flatters itself by about this factor.
@@ -56,8 +56,8 @@ struct Curve<'c, 'a> {
 
 pub(super) fn fit<'a>(prepared: &Arc<Prepared<'a>>, budget: &Budget<'_>) -> Watched<Candidate<'a>> {
     let (all, goal) = (prepared.source.means(&prepared.chosen(&|_| true)), &prepared.plan.goal);
-    let (rows, known) = crossings(prepared).unwrap_or_else(|| (all.select(&picks(0..all.len())), known_noise(prepared)));
-    let (scales, reach) = (Scale::all(prepared, &rows), prepared.source.coordinates.axes[0].reach());
+    let (rows, known) = crossings(prepared).unwrap_or_else(|| (all.select(&picks(0..all.len())), KnownNoise::of(prepared)));
+    let (scales, reach) = (Scale::all(prepared, &rows, &known), prepared.source.coordinates.axes[0].reach());
     let curve = Curve { prepared, stretches: stretches(&rows, reach), go_on: &|| budget.go_on() };
     let longest = curve.stretches.iter().map(|own| &own.rows).max_by_key(|rows| rows.len()).unwrap_or(&rows);
     let tuned = |noise: &KnownNoise| {
@@ -66,8 +66,7 @@ pub(super) fn fit<'a>(prepared: &Arc<Prepared<'a>>, budget: &Budget<'_>) -> Watc
             let tuned = Tuned::new(&blocks(&rows), noise, curve.go_on)?;
             Ok((tuned.surprise + scale.surprise(&rows) * tuned.rows as f64 / rows.len() as f64, *scale, tuned))
         };
-        let allowed = scales.par_iter().filter(|scale| scale.zero.is_none() || noise.freedom == 0.0 || noise.is_zero());
-        let mut each = allowed.map(on_scale).collect::<Watched<Vec<_>>>()?;
+        let mut each = scales.par_iter().map(on_scale).collect::<Watched<Vec<_>>>()?;
         each.sort_by(|a, b| a.0.total_cmp(&b.0));
         Watched::Ok(each)
     };
@@ -77,13 +76,13 @@ pub(super) fn fit<'a>(prepared: &Arc<Prepared<'a>>, budget: &Budget<'_>) -> Watc
     let noisy = (!known.is_zero()).then(|| tuned(&known)).transpose()?.map(|mut each| each.swap_remove(0));
     let exact = if is_noisy { Vec::new() } else { tuned(&KnownNoise::zero(rows.outputs()))? };
     let noisy = noisy.filter(|(surprise, scale, tuned)| {
-        is_noisy || surprise + EVIDENCE < exact[0].0 && is_everywhere(&scale.rows(longest), tuned.noise(0))
+        is_noisy || surprise + EVIDENCE / (rows.len() as f64) < exact[0].0 && is_everywhere(&scale.rows(longest), tuned.noise(0))
     });
 
     let (drawn, noise) = if let Some((_, scale, tuned)) = &noisy {
         let drawn = curve.draw(|stretch| curve.smoothed(stretch, scale, tuned))?;
         let per_row = (prepared.table.rows.len() as f64 / prepared.len() as f64).sqrt();
-        let noise = |output: usize| scale.zero.map_or(per_row * tuned.noise(output), |_| drawn.errors[output].rms());
+        let noise = |output: usize| scale.output.map_or(per_row * tuned.noise(output), |_| drawn.errors[output].rms());
         let noise: Vec<f64> = (0..rows.outputs()).map(noise).collect();
         (drawn, goal.noise.clone().unwrap_or(noise))
     } else {
@@ -112,7 +111,7 @@ fn crossings(prepared: &Prepared<'_>) -> Option<(Rows, KnownNoise)> {
         let [x, value, own] = rounding.marks[index];
         (u[0], y[0], *weight) = (axis.at(&[x]), (value - output.offset) / output.scale, own);
     });
-    Some((rows, KnownNoise { variances: vec![(rounding.step / output.scale).powi(2) / 12.0], freedom: GIVEN_FREEDOM }))
+    Some((rows, KnownNoise::of_rounding(rounding.step / output.scale)))
 }
 
 /// Two rows that are as close as numbers can be mark a jump.
@@ -288,7 +287,7 @@ impl Drawn {
 /// The ends of a gap's pieces. On a log scale, one polynomial may not follow the curve across it.
 fn knots((from, to): (f64, f64), scale: &Scale, rise: f64) -> Vec<f64> {
     let span = if scale.is_log && from > 0.0 { (to / from).ln() } else { 0.0 };
-    let count = (span / LONGEST.0).max(scale.zero.map_or(0.0, |_| rise.abs() / LONGEST.1)).ceil().clamp(1.0, 64.0);
+    let count = (span / LONGEST.0).max(scale.output.map_or(0.0, |_| rise.abs() / LONGEST.1)).ceil().clamp(1.0, 64.0);
     let knot = |index: usize| {
         let share = index as f64 / count;
         if span > 0.0 { from * (share * span).exp() } else { from + share * (to - from) }

@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::process::{Prior, Process};
+use crate::fit::prepare::{Prepared, spread};
 use crate::kernels::{AcrossCells, Lanes, vectorised};
 use crate::net::{Centers, Kernel, Radial};
 use crate::train::{GoOn, Learner, QuasiNewton, Rows, Watched};
@@ -18,15 +19,18 @@ const SHAPE: [(f64, f64); 4] = [(-3.0, 3.0), (-4.0, 5.0), (-2.0, 5.0), (-8.0, 10
 const STRIDE: f64 = 3.0;
 /// The standard deviations of the log of a rate about the mean of all, and of that mean.
 const RATES: (f64, f64) = (1.5, 2.5);
-/// A smooth and exact start, and a rough and noisy one.
-const STARTS: [[f64; 4]; 2] = [[-2.0, -6.0, -3.0, -14.0], [-7.0, -3.0, 0.0, -5.0]];
-/// Steps that each start gets, and that the better one may take.
+/// A smooth and exact start, a rough one, and a smooth and noisy one.
+const STARTS: [[f64; 4]; 3] = [[-2.0, -6.0, -3.0, -14.0], [-7.0, -3.0, 0.0, -7.0], [-3.0, -7.0, -3.0, -3.0]];
+/// Steps that each start gets, and that the best may take.
 const STEPS: (usize, usize) = (7, 50);
 /// The most rows that are taken together, and the rows of each block of a longer table.
 const WHOLE: usize = 450;
 const BLOCK_ROWS: usize = 256;
 /// A step that lowers the surprise by less, for each hundred rows, has gained nothing.
 const GAIN: f64 = 0.1;
+
+/// A noise that is given is as sure as if it had been measured on so many rows.
+const GIVEN_FREEDOM: f64 = 1000.0;
 
 /// What is known of the noise in a row of weight one, beside the rows themselves.
 #[derive(Clone, Default)]
@@ -38,6 +42,27 @@ pub(crate) struct KnownNoise {
 }
 
 impl KnownNoise {
+/// What the caller says of the noise, or else what rows that share their inputs show.
+pub fn of(prepared: &Prepared<'_>) -> KnownNoise {
+    let (goal, rows, distinct) = (&prepared.plan.goal, prepared.table.rows.len() as f64, prepared.len() as f64);
+    match &goal.noise {
+        Some(noise) => {
+            KnownNoise { variances: noise.iter().map(|own| own * own * distinct / rows).collect(), freedom: GIVEN_FREEDOM }
+        }
+        // Copies of a row show nothing.
+        None if goal.scatter.iter().any(|&scatter| scatter > 0.0) => KnownNoise {
+            variances: goal.scatter.iter().map(|own| own * own * distinct / (rows - distinct)).collect(),
+            freedom: (rows - distinct).min(GIVEN_FREEDOM),
+        },
+        None => KnownNoise::default(),
+    }
+}
+
+    /// That of rounding to a step.
+    pub fn of_rounding(step: f64) -> Self {
+        Self { variances: vec![step * step / 12.0], freedom: GIVEN_FREEDOM }
+    }
+
     pub fn zero(outputs: usize) -> Self {
         Self { variances: vec![0.0; outputs], freedom: 1.0 }
     }
@@ -69,7 +94,7 @@ pub(crate) fn blocks(rows: &Rows) -> Vec<Rows> {
     }
     let count = (rows.len() / BLOCK_ROWS).min(3);
     let near = (0..count).map(|block| of(&mut ((2 * block + 1) * rows.len() / (2 * count) - BLOCK_ROWS / 2..).take(BLOCK_ROWS)));
-    near.chain([of(&mut crate::fit::prepare::spread(&vec![0; rows.len()], BLOCK_ROWS, 0).1.into_iter())]).collect()
+    near.chain([of(&mut spread(&vec![0; rows.len()], BLOCK_ROWS, 0).1.into_iter())]).collect()
 }
 
 impl Tuned {
@@ -82,9 +107,9 @@ impl Tuned {
             let start = std::iter::repeat_n(rate, inputs).chain(*shape).collect();
             Self::from(start, blocks, noise, STEPS.0, go_on)
         };
-        let starts = STARTS.par_iter().map(tuned).collect::<Watched<Vec<_>>>()?;
-        let better = usize::from(starts[1].surprise < starts[0].surprise);
-        starts[better].retuned(blocks, noise, STEPS.1, go_on)
+        let starts = STARTS[..if noise.is_zero() { 2 } else { 3 }].par_iter().map(tuned).collect::<Watched<Vec<_>>>()?;
+        let best = starts.iter().min_by(|a, b| a.surprise.total_cmp(&b.surprise)).unwrap_or(&starts[0]);
+        best.retuned(blocks, noise, STEPS.1, go_on)
     }
 
     /// The standard deviation of the noise in a row of weight one.

@@ -15,8 +15,6 @@ pub(crate) struct Leaf {
     pub rows: usize,
     /// Why it missed its target, if it did.
     pub short: Option<StopReason>,
-    /// Whether it grows far beyond its rows somewhere in its box.
-    pub overshoots: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -3,8 +3,7 @@
 
 use super::grower::Grower;
 use super::grown::{Grown, Leaf};
-use super::chebyshev;
-use crate::fit::methods::kriging::{KnownNoise, Process, Tuned};
+use crate::fit::methods::kriging::{KnownNoise, Process, Tuned, chebyshev};
 use crate::net::{Body, Evaluator, PatchNet};
 use crate::partition::Support;
 use crate::report::StopReason;
@@ -108,7 +107,6 @@ impl Grower<'_> {
             errors,
             rows: members.len(),
             short,
-            overshoots: false,
         }))
     }
 }

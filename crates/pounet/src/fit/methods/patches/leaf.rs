@@ -4,7 +4,6 @@ use std::sync::atomic::AtomicU64;
 
 use super::grower::{FIRST_ROWS, Grower};
 use super::grown::Leaf;
-use super::overshoot::overshoots;
 use crate::fit::assess::{Errors, left_out, pooled};
 use crate::net::{Evaluator, Net, PatchNet};
 use crate::partition::{Rbf, Support};
@@ -53,9 +52,8 @@ impl Grower<'_> {
                 *errors = if has_repeats { others.no_better_than(*errors) } else { errors.pooled(others) };
             }
         }
-        let (short, overshoots) =
-            (self.is_short(&errors).then_some(StopReason::TooFewRows), overshoots(&net, &rows, support));
-        Leaf { net: PatchNet::of(net), errors, rows: members.len(), short, overshoots }
+        let short = self.is_short(&errors).then_some(StopReason::TooFewRows);
+        Leaf { net: PatchNet::of(net), errors, rows: members.len(), short }
     }
 
     /// Each output's errors on some rows, weighted as the patch is.

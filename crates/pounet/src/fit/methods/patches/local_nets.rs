@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::grower::Grower;
 use super::grown::{Grown, Leaf};
-use super::overshoot::overshoots;
 use crate::fit::assess::{Goal, degree_caps};
 use crate::fit::methods::rbf::Search;
 use crate::fit::prepare::{Plan, spread};
@@ -102,8 +101,7 @@ impl Grower<'_> {
             .zip(self.weighed(&misses, &rows, support))
             .zip(fresh);
         let errors: Vec<_> = each.map(|((all, own), fresh)| all.no_better_than(own).no_better_than(fresh)).collect();
-        let (short, overshoots) =
-            (self.is_short(&errors).then_some(StopReason::TooFewRows), overshoots(&net, &rows, support));
-        Ok(Leaf { net: PatchNet::of(net), errors, rows: members.len(), short, overshoots })
+        let short = self.is_short(&errors).then_some(StopReason::TooFewRows);
+        Ok(Leaf { net: PatchNet::of(net), errors, rows: members.len(), short })
     }
 }

@@ -1,16 +1,13 @@
 //! Patches: overlapping boxes with a polynomial in each, whose time grows only in proportion to the rows.
 
-mod chebyshev;
 mod cuts;
 mod first_look;
 mod grow;
 mod grower;
 mod grown;
-mod holes;
 mod kriging;
 mod leaf;
 mod local_nets;
-mod overshoot;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -94,7 +91,7 @@ impl<'a> Method<'a> for Patches<'a> {
 }
 
 /// Grows patches in a box, from a table of the rows in it, and says whether they gave up on beating the best net.
-/// With `is_last`, no more rows will come, so those that fall short or overshoot are worked on further.
+/// With `is_last`, no more rows will come, so those that fall short are worked on further.
 pub(crate) fn grow(
     source: &Source<'_>,
     plan: &Plan,
@@ -163,9 +160,6 @@ pub(crate) fn grow(
     // Local nets are dear, and seldom make up for patches that are behind one net.
     if is_last && grown.shortfall().is_some() && share_of_best(&grown.errors()) < 1.0 {
         grown = grower.with_local_nets(&grown, source.data.usable(), support, is_limited);
-    }
-    if is_last && !is_limited && grown.leaves().any(|leaf| leaf.overshoots) {
-        grown = grower.tamed(&grown, source.data.usable(), support);
     }
     (grown, is_beaten())
 }

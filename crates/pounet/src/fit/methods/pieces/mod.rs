@@ -34,6 +34,9 @@ const MOST_PRICES: usize = 80;
 const PLACES: [usize; 2] = [2, 15];
 const PROBE_DEGREE: usize = 8;
 
+/// An error, in spreads of the output, that no jump explains.
+const WILD: f64 = 5.0;
+
 /// A spline for each fold.
 type Splines = Vec<SplineEvaluator>;
 
@@ -77,6 +80,25 @@ impl<'a> Pieces<'a> {
         self.search(folds, &noise, best, budget)
     }
 
+    /// None if it stands as it is, or its size is given.
+    fn bridged(&self, spline: &SplineEvaluator, rows: &Rows, is_trusted: bool) -> Option<SplineEvaluator> {
+        let plan = Some(&self.0.plan).filter(|plan| plan.goal.validate && plan.cells.or(plan.degree).is_none())?;
+        let misfits = if is_trusted { vec![0.0; plan.outputs()] } else { errors_on(rows, spline).iter().map(Errors::rms).collect() };
+        let chain = bridges::bridged(&spline.chain(), rows, &misfits, is_trusted)?;
+        (chain.n_params() <= plan.max_params).then(|| SplineEvaluator::new(SplineForm::Chain(chain)))
+    }
+
+    /// The errors of each fold's spline, which is bridged as the model will be if they show a wild swing.
+    fn held_out(&self, fits: &[Segmentation]) -> Option<Vec<Errors>> {
+        let folds = self.0.folds();
+        let plain = folds.errors(fits.iter().map(|fit| &fit.evaluator))?;
+        if plain.iter().all(|own| own.max < WILD) {
+            return Some(plain);
+        }
+        let bridged = |(fit, rows): (&Segmentation, &Arc<Rows>)| self.bridged(&fit.evaluator, rows, false).unwrap_or_else(|| fit.evaluator.clone());
+        folds.errors(&fits.iter().zip(&folds.training).take(folds.held_out.len()).map(bridged).collect::<Vec<_>>())
+    }
+
     /// Trains on the rows of these folds, and says whether `max_params` held it back.
     fn search(&self, folds: &Folds, noise: &[Noise], best: &mut Best<Splines>, budget: &Budget<'_>) -> Watched<bool> {
         let (plan, validate, count) = (&self.0.plan, self.0.plan.goal.validate, folds.all().len() as f64);
@@ -92,7 +114,7 @@ impl<'a> Pieces<'a> {
             let fits = folds
                 .each(|fold, rows| Segmentation::new(plan, rows, &units, price, &starts[fold], &|| budget.go_on()))?;
             starts = fits.iter().map(|fit| fit.starts.clone()).collect();
-            let (own, held_out) = (&fits[fits.len() - 1], self.0.folds().errors(fits.iter().map(|fit| &fit.evaluator)));
+            let (own, held_out) = (&fits[fits.len() - 1], self.held_out(&fits));
             let (assessment, size) = (
                 Assessment::new(&plan.goal, Some(&own.errors), held_out.as_deref()),
                 (own.n_params, own.starts.len() + 1),
@@ -151,14 +173,8 @@ impl<'a> Method<'a> for Pieces<'a> {
             (splines, assessment) = refined;
         }
         let spline = splines.pop()?;
-        let is_free = plan.goal.validate && plan.cells.or(plan.degree).is_none();
-        let bridged = || {
-            let (rows, is_trusted) = (self.0.folds().all(), assessment.standing() > Standing::Short);
-            let misfits: Vec<f64> = if is_trusted { vec![0.0; plan.outputs()] } else { errors_on(rows, &spline).iter().map(Errors::rms).collect() };
-            bridges::bridged(&spline.chain(), rows, &misfits, is_trusted)
-        };
-        let bridged = is_free.then(bridged).flatten().filter(|chain| chain.n_params() <= plan.max_params);
-        let body = bridged.map_or(Body::Spline(spline), |chain| Body::spline(SplineForm::Chain(chain)));
+        let bridged = self.bridged(&spline, self.0.folds().all(), assessment.standing() > Standing::Short);
+        let body = Body::Spline(bridged.unwrap_or(spline));
         Some(Candidate::new(&self.0, body, assessment, limit))
     }
 }

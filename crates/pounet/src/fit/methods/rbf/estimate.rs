@@ -20,6 +20,9 @@ const INTERPOLATED_LEVEL: f64 = 1e-3;
 /// The error between two levels, over that in the middle of a gap twice as wide: about the ratio of a
 /// second-order method.
 const HALF_GAP: f64 = 0.2;
+/// A search counts this share of the error on runs that are left out. It rises with a new term before it falls, and
+/// runs that are really held out judge the result.
+const LENIENCY: f64 = 0.3;
 /// Up to so many levels, a partition can match them all in ways that no linearisation shows.
 const FEW_LEVELS: usize = 32;
 
@@ -60,11 +63,11 @@ impl Estimator<'_> {
         }
 
         let (mut errors, mut squares, mut structure) = (Vec::new(), vec![0.0; self.rows.len()], 0.0f64);
-        // No search can learn what is beside a sheet, so that is only told at the end.
+        // Errors far from the rows rise with every new term before they fall, so they would stall a search. They judge its nets.
         let mut remote = Vec::new();
         for (output, &target) in outputs.iter().zip(self.target) {
             let in_corners = self.corners.map(|corners| Errors::new(&output.at_probes, corners.weights()));
-            let all = Errors::new(&output.at_rows, self.rows.weights()).pooled(in_corners.filter(|_| !self.plan.goal.is_on_sheet).unwrap_or_default());
+            let all = Errors::new(&output.at_rows, self.rows.weights()).pooled(in_corners.filter(|_| self.plan.remote.is_none()).unwrap_or_default());
             remote.extend(in_corners.filter(|_| self.plan.remote.is_some()));
             let scale = (all.rms() * (target / all.measure(self.plan.goal.norm)).max(1.0)).max(1e-100);
             for ((square, error), weight) in squares.iter_mut().zip(&output.at_rows).zip(self.rows.weights()) {
@@ -138,10 +141,13 @@ impl Estimator<'_> {
                 let squares: f64 = without[levels.len()..].iter().map(|(errors, _)| errors.squared_norm_l2()).sum();
                 let apart = (squares / sample.weights().sum::<f64>()).sqrt();
                 let of_runs = self.plan.goal.gaps.map_or(1.0, |gaps| gaps.share(*singly, apart));
-                let shares = levels.iter().map(|level| (level, HALF_GAP)).chain(runs.values().map(|run| (run, of_runs)));
-                for ((group, share), (errors, independence)) in shares.zip(without) {
+                // The last runs in the corners are often interpolated and seldom wrong, as single rows are.
+                let interpolated = without[levels.len()..].iter().filter(|own| own.1 < INTERPOLATED_LEVEL).count();
+                let of_runs = (LENIENCY * of_runs, if 10 * interpolated <= runs.len() { 0.25 } else { 1.5 });
+                let shares = levels.iter().map(|level| (level, (HALF_GAP, 1.5))).chain(runs.values().map(|run| (run, of_runs)));
+                for ((group, (share, memory)), (errors, independence)) in shares.zip(without) {
                     for (&row, error) in group.iter().zip(errors.iter()) {
-                        let floor = if sudden || independence < INTERPOLATED_LEVEL { 1.5 * before(row) } else { 0.0 };
+                        let floor = if sudden || independence < INTERPOLATED_LEVEL { memory * before(row) } else { 0.0 };
                         between[row] = between[row].max(floor).max(share * error.abs() / root_weights[row]);
                     }
                 }

@@ -21,12 +21,15 @@ const TRIMS: usize = 10;
 const WORTH: (f64, f64) = (5.0, 0.04);
 
 /// What all cells of a table share.
+#[derive(Clone)]
 pub(super) struct Setting {
     /// The table's box, with its margin.
     pub bounds: Vec<(f64, f64)>,
     /// What a point counts for as evidence. It is less than one where points come in runs.
     pub weight: f64,
     pub widest_margin: f64,
+    /// A factor on all margins.
+    pub caution: f64,
 }
 
 #[derive(Clone)]
@@ -57,7 +60,7 @@ impl Hull {
             (low.max(first), high.min(last))
         };
         let mut hull = Self::of_box(&setting.bounds.iter().enumerate().map(side).collect::<Vec<_>>());
-        let Some(axes) = (inputs > 1 && count >= (3 * inputs + 2) as f64).then(|| principal_axes(points)).flatten() else {
+        let Some(axes) = (count >= (3 * inputs + 2) as f64).then(|| principal_axes(points)).flatten() else {
             return hull;
         };
         // Axes that were fitted to the points make them look thinner than fresh ones are.
@@ -88,10 +91,10 @@ impl Hull {
     /// Cuts off the corners that lie furthest beyond the convex hull of its points.
     pub fn trim(&mut self, points: &[&[f64]], setting: &Setting) {
         let (mut random, count) = (Xoshiro256PlusPlus::seed_from_u64(1), points.len() as f64 * setting.weight);
-        if points[0].len() == 1 || count < (3 * points[0].len() + 2) as f64 {
+        if count < (3 * points[0].len() + 2) as f64 {
             return;
         }
-        let some = || points.iter().step_by(points.len().div_ceil(256));
+        let some = || points.iter().step_by(points.len().div_ceil(2048));
         let distance = |draw: &[f64]| some().map(|point| squared_distance(draw, point)).fold(f64::MAX, f64::min);
         let mut draws: Vec<_> = (0..3 * DRAWS).filter_map(|_| self.draw(&mut random)).map(|draw| (distance(&draw), draw)).collect();
         draws.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -177,7 +180,7 @@ fn extent(mut values: Vec<f64>, setting: &Setting) -> (f64, f64) {
     let mut end = |sign: f64| {
         let (outer, &mut inner, _) = values.select_nth_unstable_by(gaps.min(last), |a, b| (sign * a).total_cmp(&(sign * b)));
         let outermost = outer.iter().map(|value| sign * value).fold(sign * inner, f64::min);
-        let margin = MARGIN.0 * (sign * inner - outermost) / gaps.max(1) as f64;
+        let margin = setting.caution * MARGIN.0 * (sign * inner - outermost) / gaps.max(1) as f64;
         sign * (outermost - margin.min(setting.widest_margin))
     };
     (end(1.0), end(-1.0))

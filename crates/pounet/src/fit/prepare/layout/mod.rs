@@ -2,6 +2,7 @@
 
 mod cells;
 mod hull;
+mod intervals;
 mod neighbours;
 mod sheet;
 mod strands;
@@ -19,13 +20,15 @@ use crate::model::Input;
 use crate::net::{Convex, Feature, Form, Map, Region, distance_from, is_within};
 use cells::Cover;
 use hull::{Hull, Setting};
-use strands::Strands;
+use strands::Stretches;
 
-use neighbours::Neighbours;
+pub(crate) use neighbours::Neighbours;
 
-/// The most numbers in the points that are searched, and the most points that cells are drawn around.
+/// The most numbers in the points that are searched, and in those that cells are drawn around.
 const SEARCHED: usize = 1 << 16;
-const COVERED: usize = 3000;
+const COVERED: usize = 16_000;
+/// The share of fresh points that the cells may miss.
+const MISSED: f64 = 0.012;
 /// In more inputs, a table's rows never fill anything.
 const MOST_INPUTS: usize = 16;
 /// Rows and places by which distances are measured.
@@ -40,7 +43,7 @@ pub(crate) struct Layout {
     bounds: Vec<(f64, f64)>,
     /// There are none if the rows fill it.
     hulls: Vec<Hull>,
-    strands: Option<Strands>,
+    stretches: Option<Stretches>,
     /// For each distinct row of an uneven table, a weight. Half of all goes to the rows alike, and half by the room
     /// that is nearest to each, so that a weighted error speaks for both the rows and the region.
     pub emphasis: Option<Vec<f64>>,
@@ -54,7 +57,7 @@ pub(crate) struct Layout {
 impl Layout {
     pub fn even(table: &Table<'_>) -> Self {
         let (features, bounds): (Vec<_>, Vec<_>) = (0..table.data.inputs()).filter_map(|input| feature(table, input)).unzip();
-        Self { features, bounds, hulls: Vec::new(), strands: None, emphasis: None, gaps: None, sheet: None, remote: Vec::new() }
+        Self { features, bounds, hulls: Vec::new(), stretches: None, emphasis: None, gaps: None, sheet: None, remote: Vec::new() }
     }
 
     pub fn new(table: &Table<'_>) -> Self {
@@ -68,16 +71,20 @@ impl Layout {
     fn survey(&mut self, table: &Table<'_>) {
         let (inputs, random) = (self.features.len(), &mut Xoshiro256PlusPlus::seed_from_u64(0));
         let firsts: Vec<u32> = table.groups.iter().map(|group| table.rows[group.start]).collect();
-        let most = if inputs == 1 { COVERED } else { SEARCHED / inputs.max(inputs * inputs / 4) };
+        let most = if inputs == 1 { 4 * MEASURED } else { SEARCHED / inputs.max(inputs * inputs / 4) };
         let (rows, groups) = spread(&firsts, most, 0);
         let points = Neighbours::new(inputs, rows.iter().flat_map(|&row| self.place(table.data.x(row as usize))).collect());
         let spacing = spacing(&points);
-        if !spacing.is_normal() || self.is_even(&points, spacing, random) {
+        if inputs == 1 {
+            let places = firsts.iter().map(|&row| self.features[0].at(table.data.x(row as usize)[self.features[0].input])[0]);
+            self.hulls = intervals::between_holes(places.collect(), self.bounds[0]);
+        }
+        if !spacing.is_normal() || self.hulls.is_empty() && self.is_even(&points, spacing, random) {
             return;
         }
-        let strands = (inputs > 1).then(|| Strands::find(&points, spacing, random)).flatten();
-        let cells = self.cover(table, &points, strands.as_ref());
-        self.hulls = cells.1.iter().map(|(hull, _)| hull.clone()).collect();
+        let strands = (inputs > 1).then(|| strands::radius(&points, spacing, random)).flatten();
+        let cells = (inputs > 1).then(|| self.cover(table, &points, strands));
+        self.hulls.extend(cells.iter().flat_map(|cells| &cells.1).map(|(hull, _)| hull.clone()));
         self.admit(table);
 
         let probes = self.draws(if inputs <= 3 { (2 * points.len()).clamp(2048, 16_384) } else { 1024 }, random);
@@ -87,7 +94,7 @@ impl Layout {
         self.emphasis = Some(emphasis);
 
         let remoteness = rms(nearest.iter().map(|own| own.1));
-        self.sheet = strands.is_none().then(|| sheet::find(&cells.0, &cells.1, spacing, remoteness)).flatten();
+        self.sheet = cells.filter(|_| strands.is_none()).and_then(|cells| sheet::find(&cells.0, &cells.1, remoteness));
         let point_at = |probe: usize, place: &[f64]| self.point(place, table.data.x(rows[nearest[probe].0] as usize));
         // Errors grow steeply with the distance from the rows, so the furthest places are the likeliest to be drawn.
         let chances: Vec<f64> = nearest.iter().map(|(_, distance)| distance.hypot(spacing).powi(inputs.max(4) as i32)).collect();
@@ -100,16 +107,14 @@ impl Layout {
         self.remote = remote.collect();
 
         // The levels of a grid are left out by each method, and runs and named groups are known exactly.
-        let has_levels = |strands: &Strands| {
-            table.levels.iter().any(|levels| !levels.dividers.is_empty() && strands.radius * (levels.dividers.len() as f64) < 2.0)
-        };
-        self.strands = strands.filter(|strands| !has_levels(strands) && table.runs.is_none());
-        self.gaps = self.strands.as_ref().map(|strands| {
-            let stretches: Vec<usize> = (0..points.len()).into_par_iter().map(|point| strands.stretch_at(points.point(point))).collect();
-            let apart = |point: usize| points.nearest(points.point(point), |other| stretches[other] != stretches[point]).1;
-            let held_out = rms(some(points.len()).map(apart));
-            Gaps { rows: spacing, region: remoteness, held_out }
-        });
+        let has_levels = |radius: f64| table.levels.iter().any(|own| !own.dividers.is_empty() && radius * (own.dividers.len() as f64) < 2.0);
+        if let Some(radius) = strands.filter(|&radius| !has_levels(radius) && table.runs.is_none()) {
+            let stretches = Stretches::new(&points, radius.max(remoteness));
+            let own: Vec<usize> = (0..points.len()).into_par_iter().map(|point| stretches.at(points.point(point))).collect();
+            let apart = |&(point, _): &(usize, f64)| points.nearest(points.point(point), |other| own[other] != own[point]).1;
+            self.gaps = Some(Gaps { rows: spacing, region: remoteness, held_out: rms(nearest.iter().take(MEASURED).map(apart)) });
+            self.stretches = Some(stretches);
+        }
     }
 
     /// Whether no place in the box is much further from the rows than chance would leave it.
@@ -131,10 +136,14 @@ impl Layout {
     }
 
     /// Some of the points, and the cells around them.
-    fn cover(&self, table: &Table<'_>, points: &Neighbours, strands: Option<&Strands>) -> (Neighbours, Vec<(Hull, Vec<usize>)>) {
-        let some = points.select(&spread(&Vec::from_iter(0..points.len() as u32), COVERED, 0).1);
+    fn cover(&self, table: &Table<'_>, points: &Neighbours, strands: Option<f64>) -> (Neighbours, Vec<(Hull, Vec<usize>)>) {
+        // Some points are kept back, to see that the margins are wide enough.
+        let all = Vec::from_iter(0..points.len() as u32);
+        let picks = spread(&all, (COVERED / points.inputs.max(2)).min(points.len() * 3 / 4), 0).1;
+        let others: Vec<usize> = (0..points.len()).filter(|point| picks.binary_search(point).is_err()).collect();
+        let some = points.select(&picks);
         let (mut spans, independent, widest_margin) = match strands {
-            Some(&Strands { radius, .. }) => (vec![2.0 * radius, 4.5 * radius], some.thinned(2.0 * radius).len(), radius),
+            Some(radius) => (vec![2.0 * radius, 4.5 * radius], some.thinned(2.0 * radius).len(), radius),
             None => (vec![2.5 * spacing(&some)], some.len(), f64::MAX),
         };
         // Levels that were drawn at random are now and then far apart.
@@ -144,8 +153,15 @@ impl Layout {
             spans.extend((widest > spans[1] && widest * (dividers.len() as f64) < 6.0 && !dividers.is_empty()).then_some(1.1 * widest));
         }
         let independent = table.runs.as_ref().filter(|runs| runs.are_found).map_or(independent, |runs| runs.count.min(independent));
-        let setting = Setting { bounds: self.bounds.clone(), weight: independent as f64 / some.len() as f64, widest_margin };
-        let cells = Cover { points: &some, setting, spans }.cells();
+        let setting = Setting { bounds: self.bounds.clone(), weight: independent as f64 / some.len() as f64, widest_margin, caution: 1.0 };
+        let cover = Cover::new(&some, &spans);
+        let suffice = |cells: &Vec<(Hull, Vec<usize>)>| {
+            let tried = || others.iter().step_by(others.len().div_ceil(2048));
+            let missed = tried().filter(|&&point| !cells.iter().any(|(hull, _)| is_within(&hull.cell, points.point(point))));
+            cells.is_empty() || missed.count() as f64 <= MISSED * tried().count() as f64
+        };
+        let cells = [1.0, 2.0, 4.0].into_iter().map(|caution| cover.cells(&Setting { caution, ..setting.clone() })).find(suffice);
+        let cells = cells.unwrap_or_else(|| cover.cells(&Setting { caution: 8.0, ..setting }));
         (some, cells)
     }
 
@@ -241,7 +257,7 @@ impl Layout {
 
     /// The stretch of a track that a point is nearest to, if the rows lie on tracks.
     pub fn track_at(&self, x: &[f64]) -> Option<usize> {
-        self.strands.as_ref().map(|strands| strands.stretch_at(&self.place(x)))
+        self.stretches.as_ref().map(|stretches| stretches.at(&self.place(x)))
     }
 
     /// Its features, for inputs that are given as `(x − center) / radius`.

@@ -8,16 +8,16 @@ use crate::polynomial::{Frame, Terms};
 use crate::train::{Row, Rows, UNINTERRUPTED, finished};
 
 /// Cells that are looked at, and the most points of each.
-const CELLS: usize = 15;
+const CELLS: usize = 60;
 const POINTS: usize = 192;
-/// A sheet is thinner than this share of the distance between neighbouring rows.
-const THIN: f64 = 0.05;
+/// A sheet is thinner than this share of its cell.
+const THIN: f64 = 0.15;
 
 /// The slope that a function is taken to have across a sheet, in its spreads and in a box whose sides are 2 long.
 const SLOPE: f64 = 2.0;
 
 /// A lone curve or sheet of rows, which the region around it is thicker than.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Sheet {
     /// The RMS distance from it of the region's points, and of the rows where that is their own scatter.
     across: f64,
@@ -33,7 +33,7 @@ impl Sheet {
 
 /// There is one if, in most cells, a polynomial in the other directions tells where the rows are in the thinnest.
 /// `remoteness` is the RMS distance of the region's points from the nearest row.
-pub(super) fn find(points: &Neighbours, cells: &[(Hull, Vec<usize>)], spacing: f64, remoteness: f64) -> Option<Sheet> {
+pub(super) fn find(points: &Neighbours, cells: &[(Hull, Vec<usize>)], remoteness: f64) -> Option<Sheet> {
     let of_cell = |(hull, members): &(Hull, Vec<usize>)| {
         let (across, along) = hull.axes.split_first()?;
         let (count, caps) = (members.len().min(POINTS), vec![u8::MAX; along.len()]);
@@ -50,16 +50,21 @@ pub(super) fn find(points: &Neighbours, cells: &[(Hull, Vec<usize>)], spacing: f
         };
         // A misfit that falls with the degree is the sheet's shape, and not the scatter of its rows.
         let (least, rougher) = (misfit(degree), misfit(degree.saturating_sub(1)));
-        Some([least, if least > 0.7 * rougher { least } else { 0.0 }])
+        Some([least / across.2, if least > 0.7 * rougher { least } else { 0.0 }])
     };
     let each = cells.iter().step_by(cells.len().div_ceil(CELLS).max(1));
-    let each: Vec<[f64; 2]> = each.map(|cell| of_cell(cell).unwrap_or([f64::MAX, 0.0])).collect();
+    let each: Vec<(f64, [f64; 2])> = each.map(|cell| (cell.0.volume, of_cell(cell).unwrap_or([f64::MAX, 0.0]))).collect();
+    // By volume, since a few thick cells hold most of the region.
     let median = |which: usize| {
-        let mut values: Vec<f64> = each.iter().map(|own| own[which]).collect();
-        values.sort_unstable_by(f64::total_cmp);
-        values.get(values.len() / 2).copied()
+        let (mut each, mut left) = (each.clone(), 0.5 * each.iter().map(|own| own.0).sum::<f64>());
+        each.sort_unstable_by(|a, b| a.1[which].total_cmp(&b.1[which]));
+        let passes = |own: &&(f64, _)| {
+            left -= own.0;
+            left <= 0.0
+        };
+        each.iter().find(passes).map(|own| own.1[which])
     };
     let square = |hull: &Hull| hull.axes.first().map_or(remoteness, |axis| (0.5 * axis.2).min(remoteness)).powi(2);
     let mean = |of: &dyn Fn(&Hull) -> f64| cells.iter().map(|(hull, _)| hull.volume * of(hull)).sum::<f64>();
-    (median(0)? < THIN * spacing).then_some(Sheet { across: (mean(&square) / mean(&|_| 1.0)).sqrt(), scatter: median(1)? })
+    (median(0)? < THIN).then_some(Sheet { across: (mean(&square) / mean(&|_| 1.0)).sqrt(), scatter: median(1)? })
 }

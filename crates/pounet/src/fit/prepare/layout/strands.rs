@@ -19,23 +19,37 @@ const FEWEST_SHORT: usize = 10;
 const LINK: f64 = 0.5;
 const REACH: f64 = 5.0;
 
-pub(super) struct Strands {
-    /// The radius at which the rows fill their surroundings: about a third of the gap between tracks.
-    pub radius: f64,
-    /// Some of the rows, and the stretch of a strand that each belongs to.
+/// Tracks, cut into stretches that can be held out.
+pub(super) struct Stretches {
+    /// Some of the rows, and the stretch that each belongs to.
     marks: Neighbours,
     stretches: Vec<usize>,
 }
 
-impl Strands {
-    /// None if the rows are dense in all directions, or on a lone curve or sheet, or in a few clusters.
-    pub fn find(points: &Neighbours, spacing: f64, random: &mut Xoshiro256PlusPlus) -> Option<Self> {
+impl Stretches {
+    pub fn new(points: &Neighbours, radius: f64) -> Self {
+        let marks = marks(points, radius);
+        Self { stretches: linked(&marks, LINK * radius, REACH * radius).0, marks }
+    }
+
+    pub fn at(&self, place: &[f64]) -> usize {
+        self.stretches[self.marks.nearest(place, |_| true).0]
+    }
+}
+
+fn marks(points: &Neighbours, radius: f64) -> Neighbours {
+    points.select(&points.thinned(0.3 * LINK * radius))
+}
+
+/// The radius at which strands fill their surroundings: about a third of the gap between tracks. None if the rows are
+/// dense in all directions, or on a lone curve or sheet, or in a few clusters.
+pub(super) fn radius(points: &Neighbours, spacing: f64, random: &mut Xoshiro256PlusPlus) -> Option<f64> {
         let mut radii = std::iter::successors(Some(STRANDED * spacing), |radius| Some(1.25 * radius));
         let radius = radii.find(|&radius| radius > 2.0 || filled_share(points, radius, random) >= FILLED)?;
         if radius == STRANDED * spacing {
             return None;
         }
-        let marks = points.select(&points.thinned(0.3 * LINK * radius));
+        let marks = marks(points, radius);
         let (strands, count) = linked(&marks, LINK * radius, f64::INFINITY);
         let (mut sizes, mut firsts, mut longest) = (vec![0; count], vec![None; count], 0.0f64);
         for (mark, &strand) in strands.iter().enumerate() {
@@ -44,12 +58,7 @@ impl Strands {
         }
         let is_lone = 3 * sizes.iter().max()? > 2 * marks.len();
         let are_usual = if is_lone { radius < WOVEN } else { count >= FEWEST_SHORT || longest > 1.5 * 1.5 };
-        are_usual.then(|| Self { radius, stretches: linked(&marks, LINK * radius, REACH * radius).0, marks })
-    }
-
-    pub fn stretch_at(&self, place: &[f64]) -> usize {
-        self.stretches[self.marks.nearest(place, |_| true).0]
-    }
+        are_usual.then_some(radius)
 }
 
 fn filled_share(points: &Neighbours, radius: f64, random: &mut Xoshiro256PlusPlus) -> f64 {

@@ -12,7 +12,7 @@ use crate::train::{Row, Rows};
 const NODES: f64 = 2.1;
 
     /// The interpolant of a process of so many rows at Chebyshev nodes, less the smallest terms, which may come to so much in each output.
-    pub(super) fn copy(mean: &Body, rows: usize, support: &Support, allowed: &[f64]) -> Polynomial {
+    pub(crate) fn copy(mean: &Body, rows: usize, support: &Support, allowed: &[f64]) -> Polynomial {
         let (frame, varies) = (support.frame(), support.extent.iter().map(|(low, high)| low < high));
         let along = (rows as f64).powf(1.0 / support.varying() as f64);
         let order = (NODES * along) as usize;
