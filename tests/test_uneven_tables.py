@@ -115,7 +115,7 @@ def normal(rng, rows):
 @pytest.mark.parametrize(
     ("sampling", "most_inside", "hole"),
     [
-        (arc, 0.05, [0.5, 0.6]),
+        (arc, 0.05, [0.5, 0.3]),
         (triangle, 0.6, [0.6, 0.4]),
         (clusters, 0.3, [0.5, 0.2]),
         (ring, 0.85, [0.5, 0.5]),

@@ -20,6 +20,8 @@ class OutputReport:
     """The largest error in the output's units."""
     noise: float
     """The estimated standard deviation of the noise in the data, in the output's units."""
+    error_near_rows: float | None = None
+    """Where most of the error lies between uneven rows: the scaled RMS error at points that fall as they do."""
 
 
 @dataclass(frozen=True)

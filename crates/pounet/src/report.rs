@@ -143,6 +143,10 @@ pub struct OutputReport {
     /// The estimated standard deviation of the noise in the data, in the output's units.
     #[serde(default)]
     pub noise: f64,
+    /// Where the rows are uneven and most of the error is between them: the RMS error, scaled as the tolerance is, at
+    /// points that fall as the rows do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error_near_rows: Option<f64>,
 }
 
 impl OutputReport {
@@ -157,6 +161,9 @@ impl fmt::Display for OutputReport {
         write!(formatter, "{}: RMS {:.2e}, max {:.2e}", self.name.escape_debug(), self.abs_error, self.abs_max_error)?;
         if self.error != self.abs_error {
             write!(formatter, " (relative: {:.2e}, {:.2e})", self.error, self.max_error)?;
+        }
+        if let Some(near) = self.error_near_rows {
+            write!(formatter, "; near the rows, RMS {:.2e}", near * self.abs_error / self.error)?;
         }
         if self.noise > 0.0 {
             write!(formatter, "; noise about {:.2e}", self.noise)?;

@@ -29,7 +29,7 @@ fn raise(model: &mut Model, errors: &[f64]) -> bool {
         let limits = report.tol.map(|tol| tol * output.scale).into_iter().chain(report.atol.iter().map(|atol| atol[index]));
         let is_short = if report.norm == Norm::Max { max } else { rms } > limits.fold(f64::MAX, f64::min);
         is_cause |= is_short && (report.converged || added > own.abs_error);
-        *own = OutputReport { noise: own.noise, ..output.report(rms / output.scale, max / output.scale, report.tol.is_some()) };
+        *own = OutputReport { noise: own.noise, error_near_rows: own.error_near_rows.or((added > own.abs_error).then_some(own.error)), ..output.report(rms / output.scale, max / output.scale, report.tol.is_some()) };
     }
     (report.error, report.max_error) = OutputReport::worst(&report.outputs);
     is_cause

@@ -16,6 +16,9 @@ use crate::report::{History, OutputReport, Report, StopReason, Validation};
 /// Groups of rows that the uncertainty is worked out on.
 const SAMPLE: usize = 8192;
 
+/// An error that is so many times that near the rows lies mostly between them.
+const BETWEEN: f64 = 1.5;
+
 /// The candidate that gives some of a model's outputs.
 pub(super) struct Part<'a> {
     pub candidate: Candidate<'a>,
@@ -84,7 +87,7 @@ pub(super) fn finish(mut parts: Vec<Part<'_>>, halt: Option<StopReason>, started
         estimates: columns.iter().map(in_units).collect(),
         reason: match diagnosis.stop_reason(estimate.standing) {
             // The rows may be at their noise, and the region between them far from it.
-            StopReason::NoiseFloor if estimate.rms < 1.5 * estimate.on_rows => StopReason::NoiseFloor,
+            StopReason::NoiseFloor if estimate.rms < BETWEEN * estimate.on_rows => StopReason::NoiseFloor,
             StopReason::TooFewRows | StopReason::NoiseFloor if prepared.plan.goal.is_on_sheet => StopReason::ThinRows,
             StopReason::NoiseFloor => StopReason::TooFewRows,
             reason => reason,
@@ -94,9 +97,10 @@ pub(super) fn finish(mut parts: Vec<Part<'_>>, halt: Option<StopReason>, started
         rows: table.summary.rows,
     };
     let mut model = outcome.into_model(table.options, started)?;
-    for ((report, (target, _, diagnosis)), output) in model.report.outputs.iter_mut().zip(&columns).zip(&model.outputs)
+    for ((report, (target, estimate, diagnosis)), output) in model.report.outputs.iter_mut().zip(&columns).zip(&model.outputs)
     {
         report.noise = diagnosis.noise * target.unit() * output.scale;
+        report.error_near_rows = (estimate.rms > BETWEEN * estimate.on_rows).then(|| report.error * estimate.on_rows / estimate.rms);
     }
     (model.report.dropped_rows, model.report.history) = (table.summary.dropped, parts[0].history.clone());
     let source =

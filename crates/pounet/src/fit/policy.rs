@@ -278,6 +278,8 @@ pub(super) fn next(state: &State<'_, '_>) -> Option<Step> {
     let ensemble = is_net && is_rough && error > 0.03 && rows >= 100 && !has_rows_to_spare;
     let is_exact = prepared.plan.goal.noise.as_ref().is_some_and(|noise| noise.iter().all(|&noise| noise == 0.0));
     let suits_kriging = match first {
+        // A few pieces through exact rows have found the kinks and the jumps, which is all that is left in doubt.
+        Method::Pieces if leader.misfit < 1e-4 * error && 4 * size < rows => false,
         Method::Pieces => rows <= SHORT_CURVE.0 || rows <= USUAL_ROWS && (SHORT_CURVE.1 * size > rows || is_exact || !diagnosis.is_noise && leader.misfit > MISSES_ROWS),
         // Rows in runs say little more than some of them do.
         Method::Net if rows <= USUAL_ROWS * 4 / 3 || prepared.plan.goal.gaps.is_some() => {
@@ -317,6 +319,8 @@ fn may_catch_up(State { leader, others, best, .. }: &State<'_, '_>, Pause { work
     let (table, other) = (&leader.prepared().table, others.iter().find(|(_, other)| other.body().patches() > 0));
     // With many rows, patches would have resolved any wave that one net can.
     let may_resolve = other.is_none() || table.summary.rows < FIRST_SAMPLE && (work as f64) < DEAR_WORK;
+    // Between runs, kriging has resolved any wave that they show.
+    let may_resolve = may_resolve && (others.is_empty() || leader.prepared().plan.goal.gaps.is_none());
     let gain = if !is_leaping {
         gain
     } else if may_resolve {

@@ -7,7 +7,7 @@ use crate::net::{Band, Body, Feature, Handover, Kernel, Tamed, Warped};
 use crate::train::{Row, Rows, UNINTERRUPTED, finished};
 
 /// Operations that looking for wild values may take, and the fewest and the most points that are looked at.
-const LOOKING: (usize, usize, usize) = (20_000_000, 1024, 8192);
+const LOOKING: (usize, usize, usize) = (20_000_000, 1024, 4096);
 /// In ranges of the data beyond that range: where a value is wild, where levelling starts, and where it ends.
 const WILD: f64 = 0.6;
 const LEVELLED: (f64, f64) = (0.35, 0.7);
@@ -15,6 +15,8 @@ const LEVELLED: (f64, f64) = (0.35, 0.7);
 const TRUSTED: (f64, f64) = (0.15, 4.0);
 /// Widths of the handover, in a box whose sides are 2 long.
 const RAMPS: [f64; 6] = [0.6, 0.35, 0.2, 0.1, 0.05, 0.025];
+/// An output of one sign keeps it if it spans this ratio.
+const DECADES: f64 = 30.0;
 /// Rows of the background.
 const BACKGROUND_ROWS: usize = 96;
 
@@ -27,6 +29,11 @@ fn scaled(model: &Model, points: &[Vec<f64>]) -> Rows {
 
 /// `rows` are some of the table's, in the coordinates of the model's net and in order in space.
 pub(super) fn tame(model: &mut Model, table: &Table<'_>, rows: &Rows) {
+    // A spline is bridged as it is made, and would lose its exact calculus here.
+    let is_spline = model.body.parts(model.n_outputs()).iter().all(|(_, part)| matches!(part, Body::Spline(_)));
+    if is_spline && table.summary.moments.iter().all(|own| sign_to_keep(own.range).is_none()) {
+        return;
+    }
     let (layout, half) = (table.layout(), (LOOKING.0 / model.operations().max(1)).clamp(LOOKING.1, LOOKING.2) / 2);
     // Half of the points are pushed to the sides of the box, where nets do worst.
     let probes = [0.0, 0.25].map(|push| layout.all_over(&model.inputs, half, push)).concat();
@@ -56,8 +63,7 @@ pub(super) fn tame(model: &mut Model, table: &Table<'_>, rows: &Rows) {
         nearest = nearest.min(distance.unwrap_or(f64::MAX));
         bands.push(distance.map(|_| Band { low: low - LEVELLED.0 * range, high: high + LEVELLED.0 * range, room: (LEVELLED.1 - LEVELLED.0) * range }));
     }
-    let has_exact_calculus = matches!(model.body.parts(model.n_outputs())[0].1, Body::Spline(_));
-    if bands.iter().any(Option::is_some) && !has_exact_calculus {
+    if bands.iter().any(Option::is_some) && !is_spline {
         // The handover is well under way where the net turns wild. An accurate one may be right to rise for a while.
         let ramp = RAMPS.into_iter().find(|&ramp| ramp < 1.3 * nearest).unwrap_or(RAMPS[RAMPS.len() - 1]);
         let handover = region.map(|region| Handover { background: background(rows, &region.features), region, ramp });
@@ -66,13 +72,17 @@ pub(super) fn tame(model: &mut Model, table: &Table<'_>, rows: &Rows) {
     keep_signs(model, table, &values);
 }
 
-/// An output of one sign that spans decades gets zero as a bound, if it comes within its errors of crossing it.
+/// Of an output with this range, if it has one sign and spans decades.
+fn sign_to_keep((low, high): (f64, f64)) -> Option<f64> {
+    (low > 0.0 && high > DECADES * low || high < 0.0 && low < DECADES * high).then_some(high.signum())
+}
+
+/// Such an output gets zero as a bound, if it comes within its errors of crossing it.
 fn keep_signs(model: &mut Model, table: &Table<'_>, values: &[Vec<f64>]) {
     for (index, output) in model.outputs.iter_mut().enumerate().filter(|(_, output)| output.bounds.is_none()) {
-        let (low, high) = table.summary.moments[index].range;
-        let (sign, spans_decades) = (high.signum(), low > 0.0 && high > 30.0 * low || high < 0.0 && low < 30.0 * high);
+        let Some(sign) = sign_to_keep(table.summary.moments[index].range) else { continue };
         let least = values[index].iter().map(|value| sign * (output.offset + output.scale * value)).fold(f64::MAX, f64::min);
-        if spans_decades && least < model.report.outputs[index].abs_max_error {
+        if least < model.report.outputs[index].abs_max_error {
             output.bounds = Some(if sign > 0.0 { (Some(0.0), None) } else { (None, Some(0.0)) });
             model.bounded = true;
         }

@@ -45,8 +45,7 @@ impl<'a> Kriging<'a> {
         let Prepared { plan, source, table, .. } = &*self.0;
         let is_open = table.options.partition.is_none() && (2..=3).contains(&plan.caps.len()) && self.0.len() > USUAL_ROWS;
         let gaps = table.layout().gaps.filter(|_| is_open && plan.goal.gaps.is_some() && self.0.is_uneven())?;
-        #[allow(non_snake_case)] let C: f64 = std::env::var("CD").map_or(CONDENSED, |v| v.parse().unwrap()); // TEMP
-        Some(Condensed::new(&source.rows(&table.data.usable()), C * gaps.region)).filter(|own| own.rows.len() > 2 * USUAL_ROWS)
+        Some(Condensed::new(&source.rows(&table.data.usable()), CONDENSED * gaps.region)).filter(|own| own.rows.len() > 2 * USUAL_ROWS)
     }
 }
 

@@ -84,12 +84,6 @@ impl<'a> Cutter<'a> {
         })
     }
 
-    /// A cut across the input whose turn it is at this depth, or else across the next that allows one.
-    pub fn cut_in_turn(&self, members: &[u32], support: &Support) -> Option<Cut> {
-        let inputs = support.extent.len();
-        (0..inputs).find_map(|turn| self.cut(members, members.len(), support, (support.depth + turn) % inputs))
-    }
-
     pub fn split(&self, members: Vec<u32>, cut: Cut) -> [Vec<u32>; 2] {
         // Both are written and one kept, since a branch would be a coin's toss. The lower side reuses the parent's room.
         let (mut lower, mut upper, mut kept) = (members, Vec::new(), 0);

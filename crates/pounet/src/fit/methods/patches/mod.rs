@@ -35,12 +35,45 @@ const HOPELESS: f64 = 3.0;
 /// More than the rows that a rehearsal lacks can make up, in the log of the error.
 const BEHIND: f64 = 0.2;
 
+/// Times that patches on uneven rows may be grown again to a lower tolerance.
+const RETRIES: usize = 2;
+
 pub(crate) struct Patches<'a>(pub Arc<Prepared<'a>>);
 
 impl<'a> Patches<'a> {
     /// The box of all patches.
     pub fn extent(&self) -> Extent {
         self.0.source.coordinates.axes.iter().map(|axis| axis.reach()).collect()
+    }
+
+    /// None if they gave up, or are too large.
+    fn grown(&self, data: &Data<'_>, plan: &Plan, budget: &Budget<'_>) -> Option<Grown> {
+        let source = Source { data, coordinates: self.0.source.coordinates.clone(), weight_unit: self.0.table.summary.mean_weight };
+        let (grown, is_beaten) = grow(&source, plan, &Support::new(self.extent()), true, budget);
+        (!is_beaten && grown.n_params() <= plan.max_params).then_some(grown)
+    }
+
+    /// A patch leaves out one row at a time, which flatters it where rows are uneven. So patches are grown on the
+    /// `training` rows first, and judged on the others.
+    fn rehearsed(&self, training: &Data<'_>, plan: &Plan, budget: &Budget<'_>) -> Option<Candidate<'a>> {
+        let (rehearsal, goal) = (self.grown(training, plan, budget)?, &self.0.plan.goal);
+        let first = self.body(&rehearsal);
+        let mut in_region = self.0.folds().errors([&first]).unwrap_or_default();
+        let assess = |grown: &Grown, errors: &[Errors]| Assessment::new(goal, Some(&grown.errors()), None).with_region(goal, errors);
+        let assessment = assess(&rehearsal, &in_region);
+        if budget.go_on().is_err() || budget.to_beat.is_some_and(|best| best.score().beats(Score::new(&assessment.0, 1), BEHIND)) {
+            return budget.to_beat.is_none().then(|| self.judged(&rehearsal, assessment));
+        }
+        let last = self.grown(self.0.table.data, plan, budget)?;
+        // Where no row is near, the two differ by about their errors.
+        if let Some(remote) = &plan.remote {
+            let [before, after] = [&first, &self.body(&last)].map(|body| remote.values(body, plan.outputs()));
+            for ((errors, before), after) in in_region.iter_mut().zip(before).zip(after) {
+                let differences: Vec<f64> = before.iter().zip(after).map(|(a, b)| a - b).collect();
+                *errors = errors.no_better_than(Errors::new(&differences, remote.weights()));
+            }
+        }
+        Some(self.judged(&last, assess(&last, &in_region)))
     }
 
     fn body(&self, grown: &Grown) -> Body {
@@ -59,34 +92,27 @@ impl<'a> Patches<'a> {
 
 impl<'a> Method<'a> for Patches<'a> {
     fn advance(&mut self, budget: &Budget<'_>) -> Option<Candidate<'a>> {
-        let Prepared { source, plan, table, .. } = &*self.0;
-        let source = Source { weight_unit: table.summary.mean_weight, ..source.clone() };
-        let grown = |source: &Source<'_>| {
-            let (grown, is_beaten) = grow(source, plan, &Support::new(self.extent()), true, budget);
-            (!is_beaten && grown.n_params() <= plan.max_params).then_some(grown)
-        };
-        // A patch leaves out one row at a time, which flatters it where rows are uneven. Others then judge a rehearsal.
-        if !self.0.is_uneven() {
-            return Some(self.candidate(&grown(&source)?));
+        let (prepared, mut plan) = (&*self.0, self.0.plan.clone());
+        if !prepared.is_uneven() {
+            return Some(self.candidate(&self.grown(prepared.table.data, &plan, budget)?));
         }
-        let weights = self.0.training_weights();
-        let rehearsal = grown(&Source { data: &Data { weights: Some(&weights), ..source.data.clone() }, ..source.clone() })?;
-        let (first, mut errors) = (self.body(&rehearsal), rehearsal.errors());
-        let held_out = self.0.folds().errors([&first]).unwrap_or_default();
-        let assess = |errors: &[Errors]| Assessment::new(&plan.goal, Some(errors), None).with_region(&plan.goal, &held_out);
-        if budget.go_on().is_err() || budget.to_beat.is_some_and(|best| best.score().beats(Score::new(&assess(&errors).0, 1), BEHIND)) {
-            return budget.to_beat.is_none().then(|| self.judged(&rehearsal, assess(&errors)));
+        let weights = prepared.training_weights();
+        let training = Data { weights: Some(&weights), ..prepared.table.data.clone() };
+        let mut best = self.rehearsed(&training, &plan, budget)?;
+        // Beside the rows a patch errs by many times as much as on them, so while they allow, it aims lower.
+        for _ in (0..RETRIES).take_while(|_| !prepared.plan.goal.is_on_sheet && prepared.plan.max_params == usize::MAX) {
+            let worst = best.assessment().0[best.assessment().worst()];
+            let is_met = best.assessment().0.iter().zip(&plan.goal.tolerance).all(|(own, &tolerance)| own.on_rows < tolerance);
+            if best.converged() || !is_met || budget.go_on().is_err() {
+                break;
+            }
+            plan.goal.tolerance.iter_mut().for_each(|tolerance| *tolerance *= (0.1 / worst.share).max(1e-3));
+            match self.rehearsed(&training, &plan, budget) {
+                Some(next) if next.score() > best.score() => best = next,
+                _ => break,
+            }
         }
-        let last = grown(&source)?;
-        errors = last.errors();
-        // Where no row is near, the two differ by about their errors.
-        let differences = plan.remote.iter().flat_map(|remote| {
-            let each = remote.values(&first, errors.len()).into_iter().zip(remote.values(&self.body(&last), errors.len()));
-            each.map(|(a, b)| Errors::new(&a.iter().zip(b).map(|(a, b)| a - b).collect::<Vec<_>>(), remote.weights()))
-        });
-        let worse = held_out.iter().zip(differences).map(|(own, apart)| own.no_better_than(apart)).chain(held_out.iter().copied());
-        let assessment = Assessment::new(&plan.goal, Some(&errors), None).with_region(&plan.goal, &worse.collect::<Vec<_>>());
-        Some(self.judged(&last, assessment))
+        Some(best)
     }
 }
 

@@ -9,6 +9,9 @@ const LOOKS: usize = 12;
 /// A chain may leave the range of a gap's ends by so many times what their slopes lead to, and by so many times its error.
 const LEEWAY: (f64, f64) = (1.5, 3.0);
 
+/// A chain that is trusted is looked at only in gaps of so many times the mean width.
+const WIDE: f64 = 3.0;
+
 /// One end of a gap.
 #[derive(Clone, Copy)]
 struct End {
@@ -40,6 +43,7 @@ pub(super) fn bridged(chain: &Chain, rows: &Rows, misfits: &[f64], is_trusted: b
         (0..=last).map(|row| rows.y(row, output)).fold((f64::MAX, f64::MIN), |(low, high), y| (y.min(low), y.max(high)))
     };
     let (ranges, mut piece, mut bridges) = ((0..outputs).map(range).collect::<Vec<_>>(), 0, Vec::new());
+    let wide = WIDE * (rows.u(last, 0) - rows.u(0, 0)) / rows.len() as f64;
     for gap in 0..=last + 1 {
         let (left, right) = (gap.checked_sub(1), (gap <= last).then_some(gap));
         let from = left.map_or(chain.breaks[0], |row| rows.u(row, 0));
@@ -49,7 +53,7 @@ pub(super) fn bridged(chain: &Chain, rows: &Rows, misfits: &[f64], is_trusted: b
         }
         // A polynomial cannot swing within a small part of its piece.
         let is_narrow = (to - from) * (pieces[piece][0].len() as f64).powi(2) < 0.5 * chain.radius(piece);
-        if to <= from || is_narrow && to <= chain.breaks[piece + 1] {
+        if to <= from || is_narrow && to <= chain.breaks[piece + 1] || is_trusted && to - from < wide {
             continue;
         }
         let ends = |output: usize| {

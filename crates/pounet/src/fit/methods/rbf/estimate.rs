@@ -20,9 +20,9 @@ const INTERPOLATED_LEVEL: f64 = 1e-3;
 /// The error between two levels, over that in the middle of a gap twice as wide: about the ratio of a
 /// second-order method.
 const HALF_GAP: f64 = 0.2;
-/// A search counts this share of the error on runs that are left out. It rises with a new term before it falls, and
-/// runs that are really held out judge the result.
-const LENIENCY: f64 = 0.3;
+/// Of more runs than this, a search counts less of the error on those that are left out, down to a share. A few runs
+/// at the edge hold that error, and it rises with a new term before it falls.
+const LENIENCY: (f64, f64) = (60.0, 0.3);
 /// Up to so many levels, a partition can match them all in ways that no linearisation shows.
 const FEW_LEVELS: usize = 32;
 
@@ -143,7 +143,7 @@ impl Estimator<'_> {
                 let of_runs = self.plan.goal.gaps.map_or(1.0, |gaps| gaps.share(*singly, apart));
                 // The last runs in the corners are often interpolated and seldom wrong, as single rows are.
                 let interpolated = without[levels.len()..].iter().filter(|own| own.1 < INTERPOLATED_LEVEL).count();
-                let of_runs = (LENIENCY * of_runs, if 10 * interpolated <= runs.len() { 0.25 } else { 1.5 });
+                let of_runs = ((LENIENCY.0 / runs.len() as f64).clamp(LENIENCY.1, 1.0) * of_runs, if 10 * interpolated <= runs.len() { 0.25 } else { 1.5 });
                 let shares = levels.iter().map(|level| (level, (HALF_GAP, 1.5))).chain(runs.values().map(|run| (run, of_runs)));
                 for ((group, (share, memory)), (errors, independence)) in shares.zip(without) {
                     for (&row, error) in group.iter().zip(errors.iter()) {

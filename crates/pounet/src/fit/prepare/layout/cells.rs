@@ -19,6 +19,8 @@ struct Node {
     volume: f64,
     /// The share of its room that chance may leave empty.
     chance: f64,
+    /// Whether a wide gap parts its halves. That cut has no price, however small a part of all they are.
+    is_parted: bool,
     members: Vec<usize>,
     halves: Option<Box<[Node; 2]>>,
 }
@@ -66,17 +68,18 @@ impl<'a> Cover<'a> {
         let hull = Hull::new(&all, setting);
         // A cell that is mostly its links cannot shrink.
         let may_cut = depth < DEEPEST && 4 * members.len() > all.len() && members.len() as f64 * setting.weight > 4.0;
-        let halves = may_cut.then(|| self.cut(&members)).flatten().map(|(input, at)| {
+        let cut = may_cut.then(|| self.cut(&members)).flatten();
+        let halves = cut.map(|(input, at, _)| {
             let (lower, upper) = members.iter().partition(|&&member| self.points.point(member)[input] < at);
             let (mut below, mut above) = (bounds.to_vec(), bounds.to_vec());
             (below[input].1, above[input].0) = (at, at);
             Box::new(rayon::join(|| self.grow(lower, &below, setting, depth + 1), || self.grow(upper, &above, setting, depth + 1)).into())
         });
-        Node { volume: hull.volume_within(bounds), hull, chance: WORTH.0 / (members.len() as f64 * setting.weight), members, halves }
+        Node { volume: hull.volume_within(bounds), hull, chance: WORTH.0 / (members.len() as f64 * setting.weight), is_parted: cut.is_some_and(|cut| cut.2), members, halves }
     }
 
-    /// An input, and where the upper side starts: at a wide gap, or else in the middle of the longest side.
-    fn cut(&self, members: &[usize]) -> Option<(usize, f64)> {
+    /// An input, where the upper side starts, and whether that is at a wide gap or else in the middle of the longest side.
+    fn cut(&self, members: &[usize]) -> Option<(usize, f64, bool)> {
         let along = |input: usize| {
             let mut values: Vec<f64> = members.iter().map(|&member| self.points.point(member)[input]).collect();
             values.sort_unstable_by(f64::total_cmp);
@@ -89,9 +92,9 @@ impl<'a> Cover<'a> {
         let &(longest, _, (length, middle)) = sides.iter().max_by(|a, b| a.2.0.total_cmp(&b.2.0))?;
         let &(input, (gap, at), _) = sides.iter().max_by(|a, b| a.1.0.total_cmp(&b.1.0))?;
         if gap > self.spanned && gap > WIDE_GAP * length {
-            Some((input, at))
+            Some((input, at, true))
         } else {
-            (members.len() >= 6 * (self.points.inputs + 1)).then_some((longest, middle))
+            (members.len() >= 6 * (self.points.inputs + 1)).then_some((longest, middle, false))
         }
     }
 }
@@ -102,7 +105,7 @@ impl<'a> Cover<'a> {
             let [lower, upper] = halves.each_ref().map(|half| pruned(half, price));
             let leaves = [lower.1, upper.1].concat();
             let usual = leaves.iter().map(|leaf| leaf.volume).sum::<f64>() * node.chance;
-            (lower.0 + upper.0 + price.max(usual), leaves)
+            (lower.0 + upper.0 + if node.is_parted { usual } else { price.max(usual) }, leaves)
         });
         cut.filter(|cut| cut.0 < node.volume).unwrap_or((node.volume, vec![node]))
     }

@@ -120,7 +120,7 @@ impl Layout {
     /// Whether no place in the box is much further from the rows than chance would leave it.
     fn is_even(&self, points: &Neighbours, spacing: f64, random: &mut Xoshiro256PlusPlus) -> bool {
         let inputs = points.inputs;
-        let count = if inputs <= 3 { points.len().clamp(MEASURED, 2048) } else { MEASURED };
+        let count = if inputs <= 3 { (points.len() * inputs / 8).clamp(MEASURED, 2048) } else { MEASURED };
         let mut place = vec![0.0; inputs];
         let distance = |_| {
             place.iter_mut().for_each(|u| *u = random.random_range(-1.0..1.0));

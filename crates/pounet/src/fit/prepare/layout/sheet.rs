@@ -10,8 +10,8 @@ use crate::train::{Row, Rows, UNINTERRUPTED, finished};
 /// Cells that are looked at, and the most points of each.
 const CELLS: usize = 60;
 const POINTS: usize = 192;
-/// A sheet is thinner than this share of its cell.
-const THIN: f64 = 0.15;
+/// A sheet is thinner than this share of its cell, or its cell is thinner than this share of its length.
+const THIN: (f64, f64) = (0.15, 0.05);
 
 /// The slope that a function is taken to have across a sheet, in its spreads and in a box whose sides are 2 long.
 const SLOPE: f64 = 2.0;
@@ -50,7 +50,7 @@ pub(super) fn find(points: &Neighbours, cells: &[(Hull, Vec<usize>)], remoteness
         };
         // A misfit that falls with the degree is the sheet's shape, and not the scatter of its rows.
         let (least, rougher) = (misfit(degree), misfit(degree.saturating_sub(1)));
-        Some([least / across.2, if least > 0.7 * rougher { least } else { 0.0 }])
+        Some([(least / across.2 / THIN.0).min(across.2 / along.last()?.2 / THIN.1), if least > 0.7 * rougher { least } else { 0.0 }])
     };
     let each = cells.iter().step_by(cells.len().div_ceil(CELLS).max(1));
     let each: Vec<(f64, [f64; 2])> = each.map(|cell| (cell.0.volume, of_cell(cell).unwrap_or([f64::MAX, 0.0]))).collect();
@@ -66,5 +66,5 @@ pub(super) fn find(points: &Neighbours, cells: &[(Hull, Vec<usize>)], remoteness
     };
     let square = |hull: &Hull| hull.axes.first().map_or(remoteness, |axis| (0.5 * axis.2).min(remoteness)).powi(2);
     let mean = |of: &dyn Fn(&Hull) -> f64| cells.iter().map(|(hull, _)| hull.volume * of(hull)).sum::<f64>();
-    (median(0)? < THIN).then_some(Sheet { across: (mean(&square) / mean(&|_| 1.0)).sqrt(), scatter: median(1)? })
+    (median(0)? < 1.0).then_some(Sheet { across: (mean(&square) / mean(&|_| 1.0)).sqrt(), scatter: median(1)? })
 }
