@@ -26,7 +26,7 @@ def rms(misses: Array) -> float:
 
 
 def curve_errors(family: families.Family, rows: int, seed: int, threads: int) -> list[float]:
-    """Ours, PCHIP's and the cubic spline's, over the spread. One within the tolerance counts as the tolerance."""
+    """Ours, PCHIP's and the cubic spline's, over the spread. None counts as less than the tolerance."""
     rng = np.random.default_rng([rows, seed])
     function = family(rng, 1)
     x = np.sort(rng.random(rows)) if seed % 2 else np.cumsum(rng.uniform(0.3, 1.7, rows))
@@ -40,9 +40,14 @@ def curves(threads: int) -> None:
     columns = ["over the better of PCHIP and the cubic spline", "over 1.5× PCHIP", "worst, over PCHIP"]
     print_head("5 to 100 exact rows in one input", "families", "tables", *columns)
     for half, members in families.HALVES.items():
-        each = [curve_errors(own, rows, seed, threads) for own in members for rows in ROWS for seed in range(6)]
+        each = [
+            curve_errors(own, rows, seed, threads) for own in members for rows in ROWS for seed in range(6)
+        ]
         ours, pchip, cubic = np.transpose(each)
-        ratios = [f"{geometric_mean(ours / np.minimum(pchip, cubic)):.2f}", f"{np.mean(ours > 1.5 * pchip):.1%}"]
+        ratios = [
+            f"{geometric_mean(ours / np.minimum(pchip, cubic)):.2f}",
+            f"{np.mean(ours > 1.5 * pchip):.1%}",
+        ]
         print_row([half, len(each), *ratios, f"{(ours / pchip).max():.1f}"])
 
 
@@ -68,7 +73,9 @@ def measured_curves(data: Path) -> None:
     """Each fifth inner row is held out in turn."""
     lift = np.loadtxt(data / "NACA6_0240.dat", skiprows=21, max_rows=72)[:, :2]
     graphite = np.loadtxt(data / "graphite_LGM50_ocp_Chen2020.csv", delimiter=",")
-    print_head("Measured curves, inner rows held out", "curve", "rows", "pounet", "PCHIP", "reported over true")
+    print_head(
+        "Measured curves, inner rows held out", "curve", "rows", "pounet", "PCHIP", "reported over true"
+    )
     for name, (x, y) in {"NACA lift": lift.T, "graphite": graphite.T}.items():
         misses, plain, reported = [], [], []
         for fold in range(5):
@@ -95,4 +102,11 @@ def bathymetry(data: Path, threads: int) -> None:
     print_row(["pounet", f"{rms(model(x[test]) - y[test]):.0f}", f"{seconds:.1f}", reported])
     for neighbors in (50, 200):
         values, seconds = timed(lambda: RBFInterpolator(distinct, means, neighbors, kernel="linear")(x[test]))  # noqa: B023
-        print_row([f"linear radial basis, {neighbors} neighbours", f"{rms(values - y[test]):.0f}", f"{seconds:.1f}", ""])
+        print_row(
+            [
+                f"linear radial basis, {neighbors} neighbours",
+                f"{rms(values - y[test]):.0f}",
+                f"{seconds:.1f}",
+                "",
+            ]
+        )

@@ -53,6 +53,7 @@ METHODS = {
     "`rbf`": {"partition": "rbf"},
     "`patches`": {"partition": "patches"},
     "`spline`": {"partition": "spline"},
+    "`kriging`": {"partition": "kriging"},
     "`resnet`": {"partition": "resnet", "epochs": 2},
     "`baseline`": {"partition": "baseline", "epochs": 2},
     "with a `trainer`": {"trainer": "adam", "epochs": 2},

@@ -74,7 +74,9 @@ def mean_with_kriging():
 
 
 MODELS = {
-    "kriging": lambda: fitted(3, lambda *x: np.column_stack([noisy(*x), noisy(*x[::-1])]), 90, partition="kriging"),
+    "kriging": lambda: fitted(
+        3, lambda *x: np.column_stack([noisy(*x), noisy(*x[::-1])]), 90, partition="kriging"
+    ),
     "kriging_of_a_log": lambda: fitted(2, lambda a, b: np.exp(5 * np.abs(a - b)), 60, partition="kriging"),
     "mean_with_kriging": mean_with_kriging,
     "tamed": lambda: with_holes("linear", cells=1, degree=7),

@@ -116,8 +116,12 @@ def test_uneven_samples(sample, rng):
 def test_a_hole_holds_no_huge_values(rng):
     x, fresh = ring(rng, 300_000), rng.random((50_000, 2))
     model = pounet.fit(x, np.sin(150 * x.prod(axis=1)), tol=1e-5)
-    assert model.report.converged
-    assert np.quantile(abs(model(fresh)), 0.999) < 10
+    misses = (model(fresh) - np.sin(150 * fresh.prod(axis=1)))[model.inside(fresh)]
+    assert np.abs(model(fresh)).max() < 3
+    assert error(model, x[:50_000], np.sin(150 * x[:50_000].prod(axis=1))) < 1e-5
+    # The region reaches a little way into the hole, and the report covers that.
+    assert model.report.outputs[0].error_near_rows < 1e-5
+    assert misses.std() < 3 * model.report.outputs[0].abs_error
 
 
 def test_a_sheet_costs_little_more_than_a_plane(rng):

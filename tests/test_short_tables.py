@@ -76,7 +76,10 @@ def test_a_sparse_tail_stays_within_the_range_of_the_data(seed):
 def test_exact_monotone_rows_give_a_monotone_curve_through_them(rows):
     for seed in range(6):
         rng = np.random.default_rng([rows, seed])
-        x, y = np.cumsum(rng.uniform(0.1, 2, rows)), np.cumsum(rng.exponential(1, rows) ** 3 * (rng.random(rows) < 0.8))
+        x, y = (
+            np.cumsum(rng.uniform(0.1, 2, rows)),
+            np.cumsum(rng.exponential(1, rows) ** 3 * (rng.random(rows) < 0.8)),
+        )
         model = pounet.fit(x, y, noise=0)
         assert np.abs(model(x) - y).max() <= 1e-6 * max(y.std(), 1e-6)
         assert np.diff(model(np.linspace(x[0], x[-1], 4000))).min() > -1e-9 * max(y.max(), 1)
@@ -85,10 +88,17 @@ def test_exact_monotone_rows_give_a_monotone_curve_through_them(rows):
 def test_smooth_rows_beat_the_plain_interpolants(rng):
     ratios = []
     for rows in [6, 9, 14, 20, 35, 60]:
-        for function in [lambda x: np.exp(np.sin(4 * x)), lambda x: 1 / (1 + 9 * x * x), lambda x: np.abs(x - 0.43)]:
+        for function in [
+            lambda x: np.exp(np.sin(4 * x)),
+            lambda x: 1 / (1 + 9 * x * x),
+            lambda x: np.abs(x - 0.43),
+        ]:
             x = np.cumsum(rng.uniform(0.3, 1.7, rows)) / rows
             t = np.linspace(x[0], x[-1], 2000)
-            ours, pchip, cubic = (rms(tool(x, function(x))(t) - function(t)) for tool in (pounet.fit, PchipInterpolator, CubicSpline))
+            ours, pchip, cubic = (
+                rms(tool(x, function(x))(t) - function(t))
+                for tool in (pounet.fit, PchipInterpolator, CubicSpline)
+            )
             assert ours < 4 * pchip
             ratios.append(ours / min(pchip, cubic))
     assert np.exp(np.log(ratios).mean()) < 0.5

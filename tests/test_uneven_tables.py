@@ -1,5 +1,6 @@
-"""Tables in runs, on tracks and with holes: rows U6 to U11, U13 and U14 of the awkward cases, and what they stand for."""
+"""Tables in runs, on tracks and with holes: rows U6 to U11, U13 and U14 of the awkward cases."""
 
+import json
 import pickle
 
 import numpy as np
@@ -26,7 +27,9 @@ def keeps_the_promise(model, function, x, rng):
     misses = values - function(box)
     assert model.inside(x).all()
     assert np.abs(values - (y.min() + y.max()) / 2).max() < 1.5 * np.ptp(y)
-    assert not inside.any() or rms(misses[inside]) < 2 * max(model.report.outputs[0].abs_error, 1e-6 * y.std())
+    assert not inside.any() or rms(misses[inside]) < 2 * max(
+        model.report.outputs[0].abs_error, 1e-6 * y.std()
+    )
     assert np.mean(np.abs(misses) < 3 * model.std(box)) > 0.9
     return inside.mean()
 
@@ -51,7 +54,11 @@ def test_the_report_holds_for_fresh_runs(rng, named):
     assert inside.mean() > 0.8
     assert true < 2 * model.report.error
     width = np.ptp(x, axis=0)
-    assert true < rms(RBFInterpolator(x[::3] / width, oscillator(x[::3]))(fresh / width) - oscillator(fresh)) / oscillator(x).std()
+    assert (
+        true
+        < rms(RBFInterpolator(x[::3] / width, oscillator(x[::3]))(fresh / width) - oscillator(fresh))
+        / oscillator(x).std()
+    )
 
 
 def test_named_groups_are_held_out_together(rng):
@@ -162,7 +169,9 @@ def test_a_long_table_with_a_phase_boundary_has_no_wild_value(seed):
         pressure, enthalpy = x.T
         width = 0.33 * np.sqrt(np.maximum(0.5 - pressure, 0))
         quality = np.clip((enthalpy - 0.45 + width) / np.maximum(2 * width, 1e-9), 0, 1)
-        return 1 / (1e-3 * (1 + 4 * enthalpy**2 / (0.3 + pressure)) + quality * width**2 / (0.3 + 9 * pressure))
+        return 1 / (
+            1e-3 * (1 + 4 * enthalpy**2 / (0.3 + pressure)) + quality * width**2 / (0.3 + 9 * pressure)
+        )
 
     rng = np.random.default_rng(seed)
     x, fresh = rng.random((100_000, 2)), np.clip(rng.uniform(-0.2, 1.2, (400_000, 2)), 0, 1)
@@ -184,7 +193,9 @@ def test_a_ragged_deck_is_inside_only_within_its_envelope():
         return 40_000 * np.maximum(mach - 0.45, 0), 10_000 + 36_000 * mach
 
     decks = [(mach, np.arange(0, 45_000, 2000)) for mach in np.linspace(0, 0.9, 10)]
-    x = np.array([(mach, h, throttle) for mach, heights in decks for h in heights for throttle in np.linspace(0, 1, 6)])
+    x = np.array(
+        [(mach, h, throttle) for mach, heights in decks for h in heights for throttle in np.linspace(0, 1, 6)]
+    )
     low, high = envelope(x[:, 0])
     x = x[(low <= x[:, 1]) & (x[:, 1] <= high)]
     model = pounet.fit(x, x[:, 2] * np.exp(-x[:, 1] / 30_000) * (1 - 0.3 * x[:, 0]))
@@ -200,3 +211,47 @@ def test_a_tamed_model_is_smooth_and_its_derivatives_are_right(rng):
     for of, derivative in [(model, model.gradient(box)), (model.gradient, model.hessian(box))]:
         differences = np.stack([(of(box + own) - of(box - own)) / 2e-6 for own in step], axis=-1)
         assert np.abs(differences - derivative).max() < 1e-3 * np.abs(derivative).max()
+
+
+def test_the_command_takes_groups_of_text_and_counts_rows_in_holes(command, tmp_path, rng):
+    x, batch = triangle(rng, 400), np.arange(400) % 8
+    y = x.sum(axis=1) + 0.1 * np.sin(5.0 * batch)
+    lines = [
+        f"{a!r},{b!r},batch {own},{value!r}"
+        for (a, b), own, value in zip(x.tolist(), batch, y.tolist(), strict=True)
+    ]
+    (tmp_path / "table.csv").write_text("\n".join(["a,b,run,y", *lines]))
+    (tmp_path / "points.csv").write_text("a,b\n0.2,0.7\n0.8,0.2\n")
+    assert (
+        command("fit", "table.csv", "--group", "run", "--noise", "0.07", "-o", "model.json").returncode == 0
+    )
+    model = pounet.load(tmp_path / "model.json")
+    assert (model.input_names, model.report.noise) == (("a", "b"), pytest.approx(0.07))
+    assert "1 " in command("eval", "model.json", "points.csv").stderr
+    refusal = command("fit", "table.csv", "--group", "run", "--checkpoint", "tiles", "-o", "other.json")
+    assert (refusal.returncode, "cannot hold out whole groups" in refusal.stderr) == (2, True)
+
+
+def test_a_damaged_region_is_refused(rng, tmp_path):
+    x, path = triangle(rng, 500), tmp_path / "model.json"
+    pounet.fit(x, x.sum(axis=1)).save(path)
+    stored = json.loads(path.read_text())
+    stored["region"]["cells"][0][0]["forms"][0][0] = [[7, 1.0]]
+    path.write_text(json.dumps(stored))
+    with pytest.raises(ValueError, match="its region does not match its inputs"):
+        pounet.load(path)
+
+
+def test_long_rough_tracks_are_spanned_patch_by_patch(rng):
+    rates = np.geomspace(4, 600, 50)
+    vectors, phases = rates[:, None] * rng.normal(size=(50, 2)), rng.uniform(0, 7, 50)
+
+    def hills(x):
+        return np.sin(x @ vectors.T + phases) @ rates**-0.9
+
+    along, track = rng.random(60_000), rng.integers(40, size=60_000)
+    x = np.column_stack([along, (track + 0.5) / 40 + 0.003 * np.sin(20 * along + track)])
+    model, fresh = pounet.fit(x, hills(x)), rng.uniform(0.02, 0.98, (2000, 2))
+    keeps_the_promise(model, hills, x, rng)
+    plain = RBFInterpolator(x[::10], hills(x[::10]), neighbors=100, kernel="linear")
+    assert rms(model(fresh) - hills(fresh)) < 1.1 * rms(plain(fresh) - hills(fresh))

@@ -86,7 +86,9 @@ def _outputs(family: families.Family, rng: np.random.Generator, inputs: int, cou
         members = [family(rng, inputs) for _ in range(count)]
         return lambda x: np.column_stack([member(x) for member in members])
     member = family(rng, inputs + 1)
-    return lambda x: np.column_stack([member(np.insert(x, inputs, t, 1)) for t in np.linspace(0.2, 0.5, count)])
+    return lambda x: np.column_stack(
+        [member(np.insert(x, inputs, t, 1)) for t in np.linspace(0.2, 0.5, count)]
+    )
 
 
 def _measured(values: Array, quality: str, rng: np.random.Generator) -> Array:

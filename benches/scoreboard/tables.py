@@ -23,6 +23,7 @@ def _within(key: str, low: float, high: float) -> Callable[[list[Result]], float
 
 
 COUNTS = {
+    "over 1.25× the peer": _within("over peer", 1.25, float("inf")),
     "converged": _sum("converged"),
     "false claims": _sum("false claim"),
     "true reports": _within("reported over true", 0.5, 3),

@@ -21,7 +21,7 @@ class OutputReport:
     noise: float
     """The estimated standard deviation of the noise in the data, in the output's units."""
     error_near_rows: float | None = None
-    """Where most of the error lies between uneven rows: the scaled RMS error at points that fall as they do."""
+    """Where most of the error lies between uneven rows: the scaled RMS error at points like them."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Report:
     log_inputs: tuple[str, ...] = ()
     """The inputs that the net sees on a log scale."""
     outliers: tuple[int, ...] = ()
-    """The rows that were left out: those with an input far beyond all others, and those that a robust fit found."""
+    """The rows that were left out: those far beyond all others, and those that a robust fit found."""
     empty_part: str | None = None
     """Where the given domain has no rows, if that is why the fit fell short."""
     unknowns: int | None = None

@@ -96,7 +96,15 @@ impl<'a> Data<'a> {
     }
 
     pub(crate) fn validation_data(&self) -> Option<Self> {
-        self.validation.map(|(x, y)| Self { x, y, weights: None, groups: None, validation: None, gradients: None, ..self.clone() })
+        self.validation.map(|(x, y)| Self {
+            x,
+            y,
+            weights: None,
+            groups: None,
+            validation: None,
+            gradients: None,
+            ..self.clone()
+        })
     }
 
     /// Names the weights, for error messages.

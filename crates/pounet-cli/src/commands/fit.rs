@@ -92,7 +92,8 @@ pub fn run(arguments: &Arguments, stdout: &mut dyn Write) -> Result<Outcome> {
     let validation = validation.as_ref().map(|[x, y]| (&x[..], &y[..]));
     let widths = [inputs.len(), targets.len(), weights.iter().len(), slopes.len(), options.knowledge.robust.into()];
     let (one_row, mut groups) = (widths.map(|width| vec![1.0; width]), Vec::new());
-    let tiles = Tiling::allows(&group.iter().try_fold(describe(&one_row)?, |data, _| data.with_groups(&[0]))?, &options);
+    let tiles =
+        Tiling::allows(&group.iter().try_fold(describe(&one_row)?, |data, _| data.with_groups(&[0]))?, &options);
     // One net holds several copies of its rows, as a search for outliers does, and patches only their numbers.
     let row_bytes = 8 * widths.iter().sum::<usize>() as u64;
     let is_lean = tiles.is_ok() && inputs.len() > 1 && !options.knowledge.robust;
@@ -173,8 +174,15 @@ impl Roles {
         let (mut inputs, mut targets) = (table.find_all(&arguments.input)?, table.find_all(&arguments.target)?);
         let weights = table.find_all(arguments.weights.as_slice())?.pop();
         let (slopes, group) = (table.find_all(&arguments.gradient)?, table.find_all(arguments.group.as_slice())?.pop());
-        let named =
-            [inputs.as_slice(), &targets, &slopes, weights.as_slice(), group.as_slice(), &table.find_all(&arguments.ignore)?].concat();
+        let named = [
+            inputs.as_slice(),
+            &targets,
+            &slopes,
+            weights.as_slice(),
+            group.as_slice(),
+            &table.find_all(&arguments.ignore)?,
+        ]
+        .concat();
         if let Some(index) = (0..named.len()).find(|&index| named[..index].contains(&named[index])) {
             bail!(
                 "column {:?} is given twice among --input, --target, --weights, --group, --gradient and --ignore",

@@ -55,11 +55,10 @@ impl Source for Parquet {
         let (schema, count) =
             (self.file.metadata().file_metadata().schema_descr(), BATCH_VALUES.div_ceil(columns.len()));
         loop {
-            let each = self
-                .readers
-                .iter_mut()
-                .zip(columns)
-                .map(|(reader, &column)| numbers(reader, &schema.column(column), count, self.labels == Some(column)));
+            let each =
+                self.readers.iter_mut().zip(columns).map(|(reader, &column)| {
+                    numbers(reader, &schema.column(column), count, self.labels == Some(column))
+                });
             let read = each.collect::<Result<Vec<_>>>()?;
             let rows = read.first().map_or(0, Vec::len);
             ensure!(read.iter().all(|values| values.len() == rows), "its columns differ in length");
@@ -98,7 +97,9 @@ fn numbers(reader: &mut ColumnReader, column: &ColumnDescriptor, count: usize, a
             read(reader, column, count, |value| if unsigned { value as u64 as f64 } else { value as f64 } / per_unit)
         }
         ColumnReader::Int96ColumnReader(reader) => read(reader, column, count, |value| value.to_micros() as f64 / 1e6),
-        ColumnReader::ByteArrayColumnReader(reader) if are_labels => read(reader, column, count, |text| super::label(text.data())),
+        ColumnReader::ByteArrayColumnReader(reader) if are_labels => {
+            read(reader, column, count, |text| super::label(text.data()))
+        }
         _ => bail!("column {:?} holds text or bytes, not numbers", column.name()),
     }
 }

@@ -55,7 +55,17 @@ pub(super) fn open(mut bytes: Box<dyn Read>, wanted: &[&str]) -> Result<(Columns
         text: layout.text.clone(),
         notices: layout.notices.clone(),
     };
-    Ok((columns, Box::new(Text { reader, numbers: layout.numbers(), layout, pending, line: 1 + count_lines(&first), labels: None })))
+    Ok((
+        columns,
+        Box::new(Text {
+            reader,
+            numbers: layout.numbers(),
+            layout,
+            pending,
+            line: 1 + count_lines(&first),
+            labels: None,
+        }),
+    ))
 }
 
 /// The next whole records.
@@ -88,7 +98,12 @@ impl Source for Text {
         let (layout, numbers, labels) = (&self.layout, self.numbers, self.labels);
         let parse = |text: &String| {
             let (mut part, mut numbers) = (Batch::default(), numbers);
-            (parse(layout, &mut numbers, text, (columns, labels, missing_as_nan), &mut part), part, numbers, count_lines(text))
+            (
+                parse(layout, &mut numbers, text, (columns, labels, missing_as_nan), &mut part),
+                part,
+                numbers,
+                count_lines(text),
+            )
         };
         for (outcome, part, numbers, lines) in chunks.par_iter().map(parse).collect::<Vec<_>>() {
             batch.values.extend(part.values);
@@ -138,7 +153,11 @@ fn parse(
         for &column in columns {
             let text = record.cell(column);
             let is_label = labels == Some(column) && !text.is_empty();
-            let cell = if is_label { Cell::Number(super::label(text.as_bytes())) } else { numbers.read(text, layout.times[column]) };
+            let cell = if is_label {
+                Cell::Number(super::label(text.as_bytes()))
+            } else {
+                numbers.read(text, layout.times[column])
+            };
             let problem = match cell {
                 Cell::Number(value) => {
                     batch.values.push(value);

@@ -68,8 +68,10 @@ impl Flat {
         let finite = |bounds: Option<(f64, f64)>| {
             bounds.map_or([f64::MIN, f64::MAX], |(low, high)| [low.max(f64::MIN), high.min(f64::MAX)])
         };
-        let (outputs, tamed) = (model.n_outputs(), if let Body::Tamed(tamed) = &model.body { Some(tamed) } else { None });
-        let (mut parts, handover) = (model.body.untamed().parts(outputs), tamed.and_then(|tamed| tamed.handover.as_ref()));
+        let (outputs, tamed) =
+            (model.n_outputs(), if let Body::Tamed(tamed) = &model.body { Some(tamed) } else { None });
+        let (mut parts, handover) =
+            (model.body.untamed().parts(outputs), tamed.and_then(|tamed| tamed.handover.as_ref()));
         parts.extend(handover.map(|own| ((outputs..2 * outputs).collect(), &own.background)));
         Ok(Self {
             inputs: model.inputs.iter().map(|input| [input.center, 1.0 / input.radius]).collect(),
@@ -116,9 +118,16 @@ fn core(body: &Body) -> Option<Core> {
     })
 }
 
-fn gather(body: &Body, share: f64, members: &mut Vec<(f64, Blend)>, kernels: &mut Vec<(f64, KernelTerms)>) -> Option<()> {
+fn gather(
+    body: &Body,
+    share: f64,
+    members: &mut Vec<(f64, Blend)>,
+    kernels: &mut Vec<(f64, KernelTerms)>,
+) -> Option<()> {
     match body {
-        Body::Mean(mean) => mean.members.iter().try_for_each(|(weight, own)| gather(own, share * weight, members, kernels))?,
+        Body::Mean(mean) => {
+            mean.members.iter().try_for_each(|(weight, own)| gather(own, share * weight, members, kernels))?
+        }
         Body::Kernels(sum) => kernels.push((share, sum.terms.clone())),
         _ => members.push((share, blend(body)?)),
     }

@@ -79,7 +79,14 @@ impl<'a> Candidate<'a> {
             diagnosis.is_clamped = beyond > assessment.0[output].rms;
             diagnosis.limit = limit;
         }
-        Self { prepared: Arc::clone(prepared), body: Arc::new(body), assessment: judged, diagnoses, misfit, interpolates: false }
+        Self {
+            prepared: Arc::clone(prepared),
+            body: Arc::new(body),
+            assessment: judged,
+            diagnoses,
+            misfit,
+            interpolates: false,
+        }
     }
 
     /// The same, from a method that has weighed the evidence for noise itself. `noise` is for each output.
@@ -94,7 +101,9 @@ impl<'a> Candidate<'a> {
     /// is in doubt between them has to converge to be kept.
     pub fn replaces(&self, other: &Self) -> bool {
         let misses = |own: &Self, exact: &Self| {
-            exact.interpolates && !own.converged() && own.misfit > 0.05 * exact.assessment.0[0].rms + 10.0 * exact.misfit
+            exact.interpolates
+                && !own.converged()
+                && own.misfit > 0.05 * exact.assessment.0[0].rms + 10.0 * exact.misfit
         };
         misses(other, self) || self.score() >= other.score() && !misses(self, other)
     }
@@ -158,7 +167,6 @@ impl<'a> Candidate<'a> {
     /// Its estimates, with the error beside a sheet of rows that no choice of net can remove.
     pub fn reported(&self) -> Assessment {
         let (goal, own) = (&self.prepared.plan.goal, self.assessment.clone());
-        if std::env::var("TR").is_ok() { eprintln!("  sheet {:?} misfit {:e}", self.prepared.table.layout().sheet, self.misfit); } // TEMP
         let Some(sheet) = self.prepared.table.layout().sheet.filter(|_| goal.is_on_sheet) else { return own };
         own.with_region(goal, &vec![Errors::even(sheet.error_beside(self.misfit)); self.diagnoses.len()])
     }

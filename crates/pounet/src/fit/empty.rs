@@ -26,10 +26,15 @@ fn raise(model: &mut Model, errors: &[f64]) -> bool {
         let each = || errors[index..].iter().step_by(model.outputs.len());
         let added = (each().map(|error| error * error).sum::<f64>() / PROBES as f64).sqrt();
         let (rms, max) = (own.abs_error.hypot(added), each().copied().fold(own.abs_max_error, f64::max));
-        let limits = report.tol.map(|tol| tol * output.scale).into_iter().chain(report.atol.iter().map(|atol| atol[index]));
+        let limits =
+            report.tol.map(|tol| tol * output.scale).into_iter().chain(report.atol.iter().map(|atol| atol[index]));
         let is_short = if report.norm == Norm::Max { max } else { rms } > limits.fold(f64::MAX, f64::min);
         is_cause |= is_short && (report.converged || added > own.abs_error);
-        *own = OutputReport { noise: own.noise, error_near_rows: own.error_near_rows.or((added > own.abs_error).then_some(own.error)), ..output.report(rms / output.scale, max / output.scale, report.tol.is_some()) };
+        *own = OutputReport {
+            noise: own.noise,
+            error_near_rows: own.error_near_rows.or((added > own.abs_error).then_some(own.error)),
+            ..output.report(rms / output.scale, max / output.scale, report.tol.is_some())
+        };
     }
     (report.error, report.max_error) = OutputReport::worst(&report.outputs);
     is_cause
@@ -40,7 +45,10 @@ fn describe(model: &Model, table: &Table<'_>, empty: &[Vec<f64>]) -> String {
     let beyond = |(index, input): (usize, &crate::model::Input)| {
         let ((low, high), name) = (table.summary.range(index), input.name.escape_debug().to_string());
         let count = |is_beyond: &dyn Fn(f64) -> bool| empty.iter().filter(|x| is_beyond(x[index])).count();
-        let sides = [(count(&|x| x < low), format!("{name} below {low:.3e}")), (count(&|x| x > high), format!("{name} above {high:.3e}"))];
+        let sides = [
+            (count(&|x| x < low), format!("{name} below {low:.3e}")),
+            (count(&|x| x > high), format!("{name} above {high:.3e}")),
+        ];
         sides.into_iter().filter(|(count, _)| 10 * count > empty.len()).map(|(_, text)| text)
     };
     let sides: Vec<String> = model.inputs.iter().enumerate().flat_map(beyond).collect();

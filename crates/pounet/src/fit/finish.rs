@@ -97,10 +97,12 @@ pub(super) fn finish(mut parts: Vec<Part<'_>>, halt: Option<StopReason>, started
         rows: table.summary.rows,
     };
     let mut model = outcome.into_model(table.options, started)?;
-    for ((report, (target, estimate, diagnosis)), output) in model.report.outputs.iter_mut().zip(&columns).zip(&model.outputs)
+    for ((report, (target, estimate, diagnosis)), output) in
+        model.report.outputs.iter_mut().zip(&columns).zip(&model.outputs)
     {
         report.noise = diagnosis.noise * target.unit() * output.scale;
-        report.error_near_rows = (estimate.rms > BETWEEN * estimate.on_rows).then(|| report.error * estimate.on_rows / estimate.rms);
+        report.error_near_rows =
+            (estimate.rms > BETWEEN * estimate.on_rows).then(|| report.error * estimate.on_rows / estimate.rms);
     }
     (model.report.dropped_rows, model.report.history) = (table.summary.dropped, parts[0].history.clone());
     let source =

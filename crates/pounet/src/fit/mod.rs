@@ -94,10 +94,13 @@ fn with_table(
     fit: impl Fn(Table<'_>, Method) -> Result<Model>,
 ) -> Result<Model> {
     let table = Table::new(data, options, first.first_sample())?;
-    let (apart, strays) = ((first == Method::Pieces).then(|| reading::with_jumps_apart(&table)).flatten(), reading::strays(&table));
+    let (apart, strays) =
+        ((first == Method::Pieces).then(|| reading::with_jumps_apart(&table)).flatten(), reading::strays(&table));
     let weights = (!strays.is_empty()).then(|| outliers::weights_without(data, &strays));
-    let meant = Data { x: apart.as_deref().unwrap_or(data.x), weights: weights.as_deref().or(data.weights), ..data.clone() };
-    let mut table = if apart.is_some() || weights.is_some() { Table::new(&meant, options, first.first_sample())? } else { table };
+    let meant =
+        Data { x: apart.as_deref().unwrap_or(data.x), weights: weights.as_deref().or(data.weights), ..data.clone() };
+    let mut table =
+        if apart.is_some() || weights.is_some() { Table::new(&meant, options, first.first_sample())? } else { table };
     reading::check_exact(&table)?;
     if first.may_unround(&table) {
         let row = |&row: &u32| (data.x[row as usize], data.y[row as usize]);

@@ -27,7 +27,7 @@ const FEWEST_PATCH_LEVELS: usize = 30;
 const FEW_RUNS: (usize, usize) = (60, 8000);
 /// With more rows in one input, pieces do as well as kriging, unless they need a parameter for every few.
 const SHORT_CURVE: (usize, usize) = (400, 12);
-/// Or unless they miss rows that are not noisy by so much.
+/// A net that misses rows that are not noisy by so much is far from what kriging can do.
 const MISSES_ROWS: f64 = 0.01;
 /// Kriging seldom gets below this error on a table that is not short, since its matrix loses the digits.
 const KRIGED: (f64, usize) = (5e-7, 300);
@@ -83,11 +83,21 @@ fn takes(data: &Data<'_>, options: &FitOptions) -> [(&'static str, bool, [u8; 8]
         ("metric", options.metric.is_some(), [1, 0, 0, 0, 0, 0, 1, 0], "metric applies to the cells of one RBF net"),
         ("spline_degree", options.spline_degree.is_some(), [0, 0, 1, 0, 0, 0, 1, 1], SPLINES),
         ("knots", knots.is_some(), [0, 0, 1, 0, 0, 0, 1, 1], SPLINES),
-        ("knots", matches!(knots, Some(Knots::At(_))), [0, 0, 1, 0, 0, 0, 1, 0], "give their number and not their places"),
+        (
+            "knots",
+            matches!(knots, Some(Knots::At(_))),
+            [0, 0, 1, 0, 0, 0, 1, 0],
+            "give their number and not their places",
+        ),
         ("increasing", !knowledge.increasing.is_empty(), [0, 0, 1, 0, 0, 0, 0, 1], ORDER),
         ("decreasing", !knowledge.decreasing.is_empty(), [0, 0, 1, 0, 0, 0, 0, 1], ORDER),
         ("periodic", !knowledge.periodic.is_empty(), [1, 1, 0, 1, 1, 1, 1, 0], "B-splines do not wrap around"),
-        ("gradients", data.gradients.is_some(), [1, 1, 1, 0, 0, 0, 0, 1], "kriging and the papers' trainers fit values alone"),
+        (
+            "gradients",
+            data.gradients.is_some(),
+            [1, 1, 1, 0, 0, 0, 0, 1],
+            "kriging and the papers' trainers fit values alone",
+        ),
         ("trainer", recipe.fixes_size(None), [1, 0, 1, 0, 1, 1, 1, 0], "that method has its own least squares"),
     ]
 }
@@ -144,7 +154,8 @@ impl Method {
 
     /// How it first sees some outputs of a table.
     pub fn view(self, table: &Table<'_>, outputs: Vec<usize>) -> View {
-        let is_exact = matches!(self, Self::Pieces | Self::SplineNet) && table.data.inputs() == 1 || table.rounding.is_some();
+        let is_exact =
+            matches!(self, Self::Pieces | Self::SplineNet) && table.data.inputs() == 1 || table.rounding.is_some();
         let has_few_runs = || {
             let runs = table.rows.iter().map_while(|&row| table.run_of(row));
             (1..=FEW_RUNS.0).contains(&runs.collect::<std::collections::HashSet<_>>().len())
@@ -155,7 +166,9 @@ impl Method {
             // Training is too dear to repeat.
             Self::FixedSize(_) => Validation::Holdout,
             _ if table.groups.len() < SMALL_TABLE => Validation::CrossValidation,
-            _ if self == Self::Kriging || table.groups.len() < FEW_RUNS.1 && has_few_runs() => Validation::CrossValidation,
+            _ if self == Self::Kriging || table.groups.len() < FEW_RUNS.1 && has_few_runs() => {
+                Validation::CrossValidation
+            }
             _ => Validation::Holdout,
         };
         let log = table.options.knowledge.log.clone().unwrap_or_default();
@@ -169,8 +182,11 @@ impl Method {
 
     /// The inputs that may do better on a log scale. A spline would lose its exact calculus by that.
     pub fn skewed_inputs(self, table: &Table<'_>) -> Vec<usize> {
-        let is_open = table.options.knowledge.log.is_none() && matches!(self, Self::Net | Self::Patches | Self::Kriging);
-        (0..table.data.inputs()).filter(|&input| is_open && table.rounding.is_none() && table.is_skewed(input)).collect()
+        let is_open =
+            table.options.knowledge.log.is_none() && matches!(self, Self::Net | Self::Patches | Self::Kriging);
+        (0..table.data.inputs())
+            .filter(|&input| is_open && table.rounding.is_none() && table.is_skewed(input))
+            .collect()
     }
 
     /// Whether a table of stairs may be read as a rounded signal.
@@ -185,7 +201,10 @@ fn may_krige(table: &Table<'_>) -> bool {
     let options = table.options;
     // In one input its result is a spline.
     let is_open = options.partition.is_none_or(|own| own == PartitionKind::Spline && table.data.inputs() == 1);
-    is_open && options.validate && options.recipe.gate.is_none() && check(table.data, options, PartitionKind::Kriging).is_ok()
+    is_open
+        && options.validate
+        && options.recipe.gate.is_none()
+        && check(table.data, options, PartitionKind::Kriging).is_ok()
 }
 
 /// One step of a fit after the first.
@@ -226,12 +245,18 @@ pub(super) struct State<'s, 'a> {
 impl<'s, 'a> State<'s, 'a> {
     /// The two best nets, if their mean may beat both.
     pub fn pair(&self) -> Option<[&'s Candidate<'a>; 2]> {
-        let others = self.others.iter().map(|(_, other)| other).filter(|own| !matches!(own.body(), Body::Patched(_) | Body::Warped(_)));
+        let others = self
+            .others
+            .iter()
+            .map(|(_, other)| other)
+            .filter(|own| !matches!(own.body(), Body::Patched(_) | Body::Warped(_)));
         let is_alike = |own: &&Candidate<'_>| std::sync::Arc::ptr_eq(own.prepared(), self.leader.prepared());
         let mut nets: Vec<_> = others.chain([self.leader]).filter(is_alike).collect();
         nets.sort_by(|a, b| b.score().partial_cmp(&a.score()).unwrap_or(std::cmp::Ordering::Equal));
         let is_close = |[_, second]: &[&Candidate<'_>; 2]| self.best.score().gain(second.score()) < CLOSE;
-        nets.first_chunk().copied().filter(|pair| self.first == Method::Net && !self.best.converged() && !self.best.interpolates && is_close(pair))
+        nets.first_chunk().copied().filter(|pair| {
+            self.first == Method::Net && !self.best.converged() && !self.best.interpolates && is_close(pair)
+        })
     }
 }
 
@@ -259,10 +284,19 @@ pub(super) fn next(state: &State<'_, '_>) -> Option<Step> {
     let hides_detail = table.summary.rows > LARGEST_SAMPLE && diagnosis.is_structured;
     let patches =
         may_patch && suits_boxes && (table.summary.rows >= FIRST_SAMPLE || is_dense) && (!is_white || hides_detail);
+    // On a coarse grid kriging stands in for patches, where the net has left a rough surface.
+    let is_coarse = is_net && inputs <= 3 && !has_fine_axes && rows > 2 * USUAL_ROWS;
+    let stands_in =
+        is_coarse && error > MISSES_ROWS && diagnosis.is_structured && effort == Effort::Full && may_krige(table);
+    let awaits = |method: Method, is_due: bool| is_due && !steps.contains(&Step::Try(method));
     let resumes = match paused {
         // A net that converges too is far smaller and quicker than kriging.
-        Some(pause) if best.converged() => (pause.work as f64) < 2.0 * DEAR_WORK && leader.assessment().share().ln() < 3.0 * pause.gain,
-        Some(pause) if patches && !steps.contains(&Step::Try(Method::Patches)) => goes_before_patches(leader, pause),
+        Some(pause) if best.converged() => {
+            (pause.work as f64) < 2.0 * DEAR_WORK && leader.assessment().share().ln() < 3.0 * pause.gain
+        }
+        Some(pause) if awaits(Method::Patches, patches) || awaits(Method::Kriging, stands_in) => {
+            goes_before_patches(leader, pause)
+        }
         Some(pause) => may_catch_up(state, pause),
         None => false,
     };
@@ -273,25 +307,40 @@ pub(super) fn next(state: &State<'_, '_>) -> Option<Step> {
 
     // Averages and penalties help where the error is spread out, and no limit of the caller's is its cause.
     let is_free = options.cells.or(options.degree).is_none() && (diagnosis.limit.is_none() || paused.is_some());
-    let is_rough = effort == Effort::Full && !best.converged() && options.validate && is_free && !diagnosis.is_concentrated && leads;
+    let is_rough = effort == Effort::Full
+        && !best.converged()
+        && options.validate
+        && is_free
+        && !diagnosis.is_concentrated
+        && leads;
     let has_rows_to_spare = is_white && rows > 20 * size;
     let ensemble = is_net && is_rough && error > 0.03 && rows >= 100 && !has_rows_to_spare;
     let is_exact = prepared.plan.goal.noise.as_ref().is_some_and(|noise| noise.iter().all(|&noise| noise == 0.0));
     let suits_kriging = match first {
         // A few pieces through exact rows have found the kinks and the jumps, which is all that is left in doubt.
         Method::Pieces if leader.misfit < 1e-4 * error && 4 * size < rows => false,
-        Method::Pieces => rows <= SHORT_CURVE.0 || rows <= USUAL_ROWS && (SHORT_CURVE.1 * size > rows || is_exact || !diagnosis.is_noise && leader.misfit > MISSES_ROWS),
+        Method::Pieces => {
+            rows <= SHORT_CURVE.0
+                || rows <= USUAL_ROWS
+                    && (SHORT_CURVE.1 * size > rows || is_exact || !diagnosis.is_noise && leader.misfit > MISSES_ROWS)
+        }
         // Rows in runs say little more than some of them do.
         Method::Net if rows <= USUAL_ROWS * 4 / 3 || prepared.plan.goal.gaps.is_some() => {
-            is_exact || rows <= KRIGED.1 || leader.assessment().0[leader.assessment().worst()].rms > KRIGED.0 && !has_rows_to_spare
+            is_exact
+                || rows <= KRIGED.1
+                || leader.assessment().0[leader.assessment().worst()].rms > KRIGED.0 && !has_rows_to_spare
         }
+        Method::Net => stands_in && !resumes,
         _ => false,
     };
     let kriging = suits_kriging && effort == Effort::Full && may_krige(table);
 
     let ordered = [
         (Step::Logs, !first.skewed_inputs(table).is_empty()),
-        (Step::Try(Method::Kriging), kriging && !(resumes && paused.is_some_and(|pause| pause.work < WORK_BEFORE_PATCHES))),
+        (
+            Step::Try(Method::Kriging),
+            kriging && !(resumes && paused.is_some_and(|pause| pause.work < WORK_BEFORE_PATCHES)),
+        ),
         (Step::Resume(paused.map_or(0, |pause| 2 * pause.work)), resumes),
         (Step::Try(Method::Patches), patches),
         (Step::MoreRows, more_rows),
@@ -299,8 +348,8 @@ pub(super) fn next(state: &State<'_, '_>) -> Option<Step> {
         (Step::Mean, state.pair().is_some()),
     ];
     let is_new = |step: &Step| *step == Step::MoreRows || !steps.contains(step);
-    let has_ended =
-        best.converged() && best.body().row_params() == 0 || matches!(worst(best).1.limit, Some(StopReason::TimeLimit | StopReason::Stopped));
+    let has_ended = best.converged() && best.body().row_params() == 0
+        || matches!(worst(best).1.limit, Some(StopReason::TimeLimit | StopReason::Stopped));
     ordered.into_iter().filter_map(|(step, is_worth)| (is_worth && !has_ended).then_some(step)).find(is_new)
 }
 

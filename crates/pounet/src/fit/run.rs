@@ -37,9 +37,7 @@ impl<'a> Run<'a> {
         while self.watch.check().is_ok() {
             let Some(step) = policy::next(&self.state(effort)) else { break };
             self.steps.push(step);
-            let t0 = std::time::Instant::now(); if std::env::var("TR").is_ok() && self.steps.len() == 1 { eprintln!("  first rms {:.2e} likely {:.2e} size {} gaps {:?} uneven {}", self.best.assessment().0[0].rms, self.best.assessment().0[0].likely, self.best.size(), self.best.prepared().plan.goal.gaps, self.best.prepared().is_uneven()); } // TEMP
             let Some(found) = self.take(step)? else { continue };
-            if std::env::var("TR").is_ok() { eprintln!("  {:?} {:.2}s rms {:.2e} likely {:.2e} size {} noise {:.1e} {} wins {}", step, t0.elapsed().as_secs_f64(), found.assessment().0[0].rms, found.assessment().0[0].likely, found.size(), found.diagnoses()[0].noise, found.diagnoses()[0].is_noise, found.replaces(&self.best)); } // TEMP
             if found.body().size().0 <= found.prepared().plan.max_params && found.replaces(&self.best) {
                 self.best = found;
             }

@@ -38,22 +38,34 @@ pub(super) fn tame(model: &mut Model, table: &Table<'_>, rows: &Rows) {
     // Half of the points are pushed to the sides of the box, where nets do worst.
     let probes = [0.0, 0.25].map(|push| layout.all_over(&model.inputs, half, push)).concat();
     let values_at = |points: &[Vec<f64>]| scaled(model, points).values(&model.body, model.n_outputs());
-    let (values, region, within) = (values_at(&probes), layout.region(&model.inputs), std::cell::LazyCell::new(|| values_at(&layout.probes(table, LOOKING.1))));
+    let (values, region, within) = (
+        values_at(&probes),
+        layout.region(&model.inputs),
+        std::cell::LazyCell::new(|| values_at(&layout.probes(table, LOOKING.1))),
+    );
     let (mut bands, mut nearest) = (Vec::new(), f64::MAX);
     for (index, values) in values.iter().enumerate() {
         let (output, (low, high)) = (&model.outputs[index], table.summary.moments[index].range);
         let bounded = |value: f64| (output.clamp(output.offset + output.scale * value) - output.offset) / output.scale;
-        let ([mut low, mut high], range) = ([low, high].map(|end| (end - output.offset) / output.scale), (high - low) / output.scale);
+        let ([mut low, mut high], range) =
+            ([low, high].map(|end| (end - output.offset) / output.scale), (high - low) / output.scale);
         let wild = |(low, high): (f64, f64)| {
             let tame = low - WILD * (high - low)..=high + WILD * (high - low);
             (0..probes.len()).filter(move |&probe| range > 0.0 && !tame.contains(&bounded(values[probe])))
         };
         let is_trusted = model.report.outputs[index].abs_error < TRUSTED.0 * output.scale;
+        // With data all over its box, an accurate model is wild only where a stray cell comes up.
+        if is_trusted && region.is_none() && model.body.core().size().1 == 1 && table.options.domain.is_none() {
+            bands.push(None);
+            continue;
+        }
         if is_trusted && wild((low, high)).next().is_some() {
             // Without holes, all points but those that were pushed to the sides are where it has data.
             let within = within[index].iter().chain(&values[..if region.is_some() { 0 } else { half }]);
             let (least, most) = (low - TRUSTED.1 * range, high + TRUSTED.1 * range);
-            (low, high) = within.map(|value| value.max(least).min(most)).fold((low, high), |(low, high), own| (own.min(low), own.max(high)));
+            (low, high) = within
+                .map(|value| value.max(least).min(most))
+                .fold((low, high), |(low, high), own| (own.min(low), own.max(high)));
         }
         let distances = wild((low, high)).map(|probe| {
             let is_mild = is_trusted && (values[probe] - 0.5 * (low + high)).abs() < 2.0 * TRUSTED.1 * (high - low);
@@ -61,7 +73,11 @@ pub(super) fn tame(model: &mut Model, table: &Table<'_>, rows: &Rows) {
         });
         let (distance, range) = (distances.reduce(f64::min), high - low);
         nearest = nearest.min(distance.unwrap_or(f64::MAX));
-        bands.push(distance.map(|_| Band { low: low - LEVELLED.0 * range, high: high + LEVELLED.0 * range, room: (LEVELLED.1 - LEVELLED.0) * range }));
+        bands.push(distance.map(|_| Band {
+            low: low - LEVELLED.0 * range,
+            high: high + LEVELLED.0 * range,
+            room: (LEVELLED.1 - LEVELLED.0) * range,
+        }));
     }
     if bands.iter().any(Option::is_some) && !is_spline {
         // The handover is well under way where the net turns wild. An accurate one may be right to rise for a while.
@@ -81,7 +97,8 @@ fn sign_to_keep((low, high): (f64, f64)) -> Option<f64> {
 fn keep_signs(model: &mut Model, table: &Table<'_>, values: &[Vec<f64>]) {
     for (index, output) in model.outputs.iter_mut().enumerate().filter(|(_, output)| output.bounds.is_none()) {
         let Some(sign) = sign_to_keep(table.summary.moments[index].range) else { continue };
-        let least = values[index].iter().map(|value| sign * (output.offset + output.scale * value)).fold(f64::MAX, f64::min);
+        let least =
+            values[index].iter().map(|value| sign * (output.offset + output.scale * value)).fold(f64::MAX, f64::min);
         if least < model.report.outputs[index].abs_max_error {
             output.bounds = Some(if sign > 0.0 { (Some(0.0), None) } else { (None, Some(0.0)) });
             model.bounded = true;
@@ -92,7 +109,8 @@ fn keep_signs(model: &mut Model, table: &Table<'_>, values: &[Vec<f64>]) {
 /// A process through a few rows that are far apart, with a kernel too rough to overshoot them much.
 fn background(rows: &Rows, features: &[Feature]) -> Body {
     let place = |row: usize| features.iter().map(move |feature| feature.at(rows.u(row, feature.input))[0]);
-    let (places, mut picks): (Vec<Vec<f64>>, _) = ((0..rows.len()).map(|row| place(row).collect()).collect(), Vec::new());
+    let (places, mut picks): (Vec<Vec<f64>>, _) =
+        ((0..rows.len()).map(|row| place(row).collect()).collect(), Vec::new());
     let mut distances = vec![f64::MAX; rows.len()];
     while picks.len() < BACKGROUND_ROWS.min(rows.len()) {
         let furthest = (0..rows.len()).max_by(|&a, &b| distances[a].total_cmp(&distances[b])).unwrap_or_default();
@@ -105,7 +123,12 @@ fn background(rows: &Rows, features: &[Feature]) -> Body {
         y.iter_mut().enumerate().for_each(|(output, y)| *y = rows.y(picks[index], output));
         *weight = 1.0;
     });
-    let kernel = Kernel { rates: vec![1.5 / (features.len() as f64).sqrt(); features.len()], softness: 0.1, factors: [1.0, 0.0, 0.0] };
-    let inner = Body::Kernels(Box::new(finished(Process::new(&few, &Prior { kernel, nugget: 1e-3 }, UNINTERRUPTED)).mean()));
+    let kernel = Kernel {
+        rates: vec![1.5 / (features.len() as f64).sqrt(); features.len()],
+        softness: 0.1,
+        factors: [1.0, 0.0, 0.0],
+    };
+    let inner =
+        Body::Kernels(Box::new(finished(Process::new(&few, &Prior { kernel, nugget: 1e-3 }, UNINTERRUPTED)).mean()));
     Body::Warped(Box::new(Warped { features: features.to_vec(), exponentials: Vec::new(), inner }))
 }

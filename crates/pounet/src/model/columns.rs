@@ -105,6 +105,14 @@ impl Output {
     pub fn report(&self, rms: f64, max: f64, relative: bool) -> OutputReport {
         let (abs_error, abs_max_error) = (rms * self.scale, max * self.scale);
         let (error, max_error) = if relative { (rms, max) } else { (abs_error, abs_max_error) };
-        OutputReport { name: self.name.clone(), error, max_error, abs_error, abs_max_error, noise: 0.0, error_near_rows: None }
+        OutputReport {
+            name: self.name.clone(),
+            error,
+            max_error,
+            abs_error,
+            abs_max_error,
+            noise: 0.0,
+            error_near_rows: None,
+        }
     }
 }

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result, require};
 use crate::limits::{MAX_CELLS, MAX_INPUTS, MAX_PATCH_INPUTS, MAX_TABLE, MAX_UNKNOWNS};
 use crate::net::{
-    Band, Body, Experts, Exponential, Feature, Handover, KernelSum, KernelTerms, Tamed, Logits, Mean, Net, PatchNet, Patched, SplineEvaluator, SplineForm, Warped,
+    Band, Body, Experts, Exponential, Feature, Handover, KernelSum, KernelTerms, Logits, Mean, Net, PatchNet, Patched,
+    SplineEvaluator, SplineForm, Tamed, Warped,
 };
 use crate::partition::{Cut, Extent, Gate, Layers, Learned, Metric, Partition, Rbf, Spline};
 use crate::piecewise::{Chain, Grid};

@@ -131,7 +131,8 @@ impl Model {
         let (uncertainty, mut spreads) = (self.uncertainty.clone().unwrap_or_else(whole), values.clone());
         let of_row = |(point, spreads): (&[f64], &mut [f64])| {
             let u: Small<f64> = self.inputs.iter().zip(point).map(|(input, &x)| input.unbounded(x)).collect();
-            let remote = self.region.as_ref().map_or(0.0, |own| own.distance(|input| self.inputs[input].scaled(point[input])));
+            let remote =
+                self.region.as_ref().map_or(0.0, |own| own.distance(|input| self.inputs[input].scaled(point[input])));
             for (index, ((spread, output), report)) in
                 spreads.iter_mut().zip(&self.outputs).zip(&self.report.outputs).enumerate()
             {
@@ -143,7 +144,9 @@ impl Model {
                     astray
                 };
                 let unit = if output.relative { spread.abs() } else { output.scale + 0.0 * *spread };
-                *spread = unit * ((share * variance).sqrt() * report.abs_error / output.scale).hypot(astray.max(DOUBT_OF_HOLES * remote));
+                *spread = unit
+                    * ((share * variance).sqrt() * report.abs_error / output.scale)
+                        .hypot(astray.max(DOUBT_OF_HOLES * remote));
             }
         };
         threads::install(threads, || {

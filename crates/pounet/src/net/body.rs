@@ -70,7 +70,9 @@ impl Body {
             Self::Rbf(evaluator) => evaluator.net().is_finite(),
             Self::Gated(evaluator) => evaluator.is_finite(),
             Self::Kernels(sum) => sum.is_finite(),
-            Self::Warped(_) | Self::Patched(_) | Self::Mean(_) | Self::Stack(_) | Self::Tamed(_) => self.members().all(Self::is_finite),
+            Self::Warped(_) | Self::Patched(_) | Self::Mean(_) | Self::Stack(_) | Self::Tamed(_) => {
+                self.members().all(Self::is_finite)
+            }
             Self::Spline(SplineEvaluator { form: SplineForm::Grid(grid), .. }) => {
                 grid.boxes.iter().flatten().all(|c| c.is_finite())
             }
@@ -145,7 +147,9 @@ impl Body {
     pub fn patches(&self) -> usize {
         match self {
             Self::Patched(patched) => patched.nets.len(),
-            Self::Warped(_) | Self::Stack(_) | Self::Tamed(_) => self.members().map(Self::patches).max().unwrap_or_default(),
+            Self::Warped(_) | Self::Stack(_) | Self::Tamed(_) => {
+                self.members().map(Self::patches).max().unwrap_or_default()
+            }
             _ => 0,
         }
     }

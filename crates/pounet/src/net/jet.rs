@@ -31,7 +31,9 @@ impl Jet {
         Self {
             value: self.value * other.value,
             slopes: self.slopes.iter().zip(&other.slopes).map(both).collect(),
-            bends: bends.map(|(at, bend)| bend + (cross(at / inputs, at % inputs) + cross(at % inputs, at / inputs))).collect(),
+            bends: bends
+                .map(|(at, bend)| bend + (cross(at / inputs, at % inputs) + cross(at % inputs, at / inputs)))
+                .collect(),
         }
     }
 

@@ -202,7 +202,13 @@ impl KernelSum {
                 for j in 0..inputs {
                     let other = centers.step::<L>(simd, first, point, j) * L::splat(simd, 2.0 * kernel.rates[j]);
                     let own = L::splat(simd, if i == j { 2.0 * kernel.rates[i] * kernel.rates[i] } else { 0.0 });
-                    self.add_weighted(simd, first, bend * (rise * other) + slope * own, &mut sums[i * inputs + j..], each);
+                    self.add_weighted(
+                        simd,
+                        first,
+                        bend * (rise * other) + slope * own,
+                        &mut sums[i * inputs + j..],
+                        each,
+                    );
                 }
             }
         }

@@ -30,12 +30,12 @@ pub(crate) use experts::Experts;
 pub(crate) use gated::{GatedEvaluator, Logits};
 pub(crate) use kernel_sum::{Centers, Kernel, KernelSum, KernelTerms, Radial};
 pub(crate) use mean::Mean;
-pub(crate) use region::{Convex, Form, Limit, Region, distance_from, is_within};
-pub(crate) use tamed::{Band, Handover, Tamed};
 pub(crate) use patched::{PatchNet, Patched};
+pub(crate) use region::{Convex, Form, Limit, Region, distance_from, is_within};
 pub(crate) use spline::{SplineEvaluator, SplineForm};
 pub(crate) use stack::Stack;
 pub(crate) use strided::Strided;
+pub(crate) use tamed::{Band, Handover, Tamed};
 pub(crate) use warped::{Exponential, Feature, Map, Warped};
 
 /// `y(u) = Σ_a φ_a(u) · p_a(u)`.

@@ -83,7 +83,8 @@ impl Warped {
         };
         // Derivatives need the values without their offsets.
         let exponentiate = |values: &mut [f64]| {
-            for (values, Exponential { sign, scale, shift, offset }) in values.chunks_mut(rows).zip(&self.exponentials) {
+            for (values, Exponential { sign, scale, shift, offset }) in values.chunks_mut(rows).zip(&self.exponentials)
+            {
                 let offset = if order == 0 { *offset } else { 0.0 };
                 values.iter_mut().for_each(|value| *value = offset + sign * (scale * *value + shift).exp());
             }

@@ -92,7 +92,8 @@ impl Scene<'_> {
             self.dots(&mut panel, "data", self.x.iter().copied().zip(self.column(&self.y, output)));
         }
         let points = along.iter().copied().zip(self.column(&values, output)).zip(inside);
-        let guesses: Vec<_> = points.clone().filter(|(_, inside)| !inside && model.region.is_some()).map(|own| own.0).collect();
+        let guesses: Vec<_> =
+            points.clone().filter(|(_, inside)| !inside && model.region.is_some()).map(|own| own.0).collect();
         if !guesses.is_empty() {
             panel.add(Style::Dots, "no data here", guesses.into_iter().step_by(along.len() / 100));
         }

@@ -65,7 +65,15 @@ impl Estimate {
             ..=1.0 => Standing::Converged,
             _ => Standing::Short,
         };
-        Self { rms, max: both.max, on_rows: rms, share, standing, likely, effective_rows: own.unwrap_or(both).effective_rows() }
+        Self {
+            rms,
+            max: both.max,
+            on_rows: rms,
+            share,
+            standing,
+            likely,
+            effective_rows: own.unwrap_or(both).effective_rows(),
+        }
     }
 
     /// Of the mean of two nets whose RMS difference is known. Its squared error is the mean of theirs, less a
@@ -78,7 +86,12 @@ impl Estimate {
                 .max(0.75 * a.min(b).powi(2))
                 .sqrt()
         };
-        Self { rms: mean(self.rms, other.rms), on_rows: mean(self.on_rows, other.on_rows), likely: mean(self.likely, other.likely), ..self.or_worse(*other) }
+        Self {
+            rms: mean(self.rms, other.rms),
+            on_rows: mean(self.on_rows, other.on_rows),
+            likely: mean(self.likely, other.likely),
+            ..self.or_worse(*other)
+        }
     }
 
     /// The worse of two estimates of one error, in each respect.
@@ -115,7 +128,11 @@ impl Assessment {
         let both = |(output, own): (usize, Estimate)| {
             let Some(&errors) = errors.get(output) else { return own };
             let worse = own.or_worse(Estimate::new(goal, output, Some(errors), None));
-            let likely = if goal.is_on_sheet { (own.likely * worse.likely).sqrt() } else { own.likely.hypot(worse.likely) / 2f64.sqrt() };
+            let likely = if goal.is_on_sheet {
+                (own.likely * worse.likely).sqrt()
+            } else {
+                own.likely.hypot(worse.likely) / 2f64.sqrt()
+            };
             Estimate { likely, ..worse }
         };
         Self(self.0.into_iter().enumerate().map(both).collect())

@@ -67,7 +67,13 @@ impl Folds {
         let held_out = self.held_out.iter().zip(&nets).map(|(rows, &net)| errors_on(rows, net)).reduce(pooled)?;
         let Some(gaps) = self.gaps else { return Some(held_out) };
         let on_rows = errors_on(&self.training[0], nets[0]);
-        Some(held_out.iter().zip(on_rows).map(|(own, on_rows)| own.scaled(gaps.share(on_rows.rms(), own.rms()))).collect())
+        Some(
+            held_out
+                .iter()
+                .zip(on_rows)
+                .map(|(own, on_rows)| own.scaled(gaps.share(on_rows.rms(), own.rms())))
+                .collect(),
+        )
     }
 }
 
@@ -122,7 +128,8 @@ mod tests {
     fn a_run_is_held_out_whole() {
         for count in 2..30 {
             let runs: Vec<u64> = (0..500).map(|group| 7 * (group % count)).collect();
-            let Division { count: folds, fold_of } = Division::new(Validation::CrossValidation, 500, Some(&runs), count);
+            let Division { count: folds, fold_of } =
+                Division::new(Validation::CrossValidation, 500, Some(&runs), count);
             assert!((count as usize..500).all(|group| fold_of[group] == fold_of[group - count as usize]));
             assert!((0..folds).all(|fold| fold_of.contains(&fold)) && folds == FOLDS.min(count as usize));
         }

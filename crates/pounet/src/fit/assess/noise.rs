@@ -41,7 +41,9 @@ impl Noise {
 
     /// For each output, if the caller knows it.
     pub fn known(goal: &Goal) -> Option<Vec<Self>> {
-        goal.noise.as_ref().map(|noise| noise.iter().map(|&own| Self { least: own, most: own, is_rough: false }).collect())
+        goal.noise
+            .as_ref()
+            .map(|noise| noise.iter().map(|&own| Self { least: own, most: own, is_rough: false }).collect())
     }
 
     /// For each output. Each neighbourhood has its rows in order of their distance from its middle.

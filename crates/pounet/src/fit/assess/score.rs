@@ -48,7 +48,8 @@ mod tests {
 
     /// At a tolerance of 1e-3, for a thousand rows of which so many have this error.
     fn score(norm: Norm, (rows, error): (usize, f64), size: usize) -> Score {
-        let goal = Goal { tolerance: vec![1e-3], scatter: vec![0.0], norm, validate: true, inputs: 2, ..Goal::default() };
+        let goal =
+            Goal { tolerance: vec![1e-3], scatter: vec![0.0], norm, validate: true, inputs: 2, ..Goal::default() };
         let residuals: Vec<f64> = (0..1000).map(|row| if row < rows { error } else { 0.0 }).collect();
         Score::new(&[Estimate::new(&goal, 0, None, Some(Errors::new(&residuals, std::iter::repeat(1.0))))], size)
     }

@@ -19,7 +19,8 @@ pub(crate) fn uncertainty(model: &Model, rows: &Rows) -> Option<Uncertainty> {
         }
         // Residuals that are far below the error do not say where that is.
         let fresh = report.outputs[index].abs_error / model.outputs[index].scale;
-        let told = (4.0 * residuals.iter().map(|own| own * own).sum::<f64>() / rows.len() as f64 / (fresh * fresh)).min(1.0);
+        let told =
+            (4.0 * residuals.iter().map(|own| own * own).sum::<f64>() / rows.len() as f64 / (fresh * fresh)).min(1.0);
         boxes
             .iter_mut()
             .zip(local_variances(&leaves, &residuals))

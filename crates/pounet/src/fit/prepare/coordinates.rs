@@ -193,7 +193,8 @@ impl Coordinates {
 
     /// For each output, the noise that the caller knows of, in the net's units.
     pub fn noise(&self, options: &FitOptions) -> Option<Vec<f64>> {
-        let known = |target: &Target| Some(options.knowledge.noise(target.column)? / target.output.scale / target.unit());
+        let known =
+            |target: &Target| Some(options.knowledge.noise(target.column)? / target.output.scale / target.unit());
         self.outputs.iter().map(known).collect()
     }
 
@@ -225,7 +226,12 @@ impl Coordinates {
             }
         };
         let exponential = |Target { output, log, .. }: &Target| {
-            log.map(|(sign, mean, spread)| Exponential { sign, scale: spread, shift: mean - output.scale.ln(), offset: 0.0 })
+            log.map(|(sign, mean, spread)| Exponential {
+                sign,
+                scale: spread,
+                shift: mean - output.scale.ln(),
+                offset: 0.0,
+            })
         };
         // A method may have taken the log of an output by itself.
         let (exponentials, inner) = match inner {

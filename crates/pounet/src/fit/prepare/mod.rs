@@ -72,7 +72,8 @@ impl<'a> Prepared<'a> {
         let first = |&group: &usize| table.rows[table.groups[group].start];
         source.order_in_space(&mut groups, &first);
         let has_runs = options.validate && table.run_of(table.rows[0]).is_some();
-        let runs = has_runs.then(|| groups.par_iter().filter_map(|group| table.run_of(first(group))).collect::<Vec<_>>());
+        let runs =
+            has_runs.then(|| groups.par_iter().filter_map(|group| table.run_of(first(group))).collect::<Vec<_>>());
         let division = Division::new(view.validation, count, runs.as_deref(), options.seed);
         let goal = Goal {
             tolerance: source.coordinates.tolerances(options),
@@ -85,7 +86,16 @@ impl<'a> Prepared<'a> {
             inputs: source.coordinates.axes.len(),
         };
         let plan = Plan::new(table, &source.coordinates, goal);
-        Ok(Arc::new(Self { table: Arc::clone(table), view, source, plan, groups, runs, division, folds: OnceLock::new() }))
+        Ok(Arc::new(Self {
+            table: Arc::clone(table),
+            view,
+            source,
+            plan,
+            groups,
+            runs,
+            division,
+            folds: OnceLock::new(),
+        }))
     }
 
     /// How many distinct rows of inputs it holds.
@@ -120,11 +130,13 @@ impl<'a> Prepared<'a> {
 
     /// For each row of the caller's, its weight, or none if the first fold holds it out, or its run.
     pub fn training_weights(&self) -> Vec<f64> {
-        let (data, is_held_out) = (self.table.data, |group: usize| self.division.fold_of[group] == 0);
+        let (data, is_held_out) = (self.table.data, |group: usize| self.division.fold_of.get(group) == Some(&0));
         let runs = self.runs.iter().flatten().enumerate().filter(|&(group, _)| is_held_out(group));
         let runs: std::collections::HashSet<u64> = runs.map(|(_, &run)| run).collect();
         let is_left_out = |row: usize| {
-            !runs.is_empty() && data.is_usable(row) && self.table.run_of(row as u32).is_some_and(|run| runs.contains(&run))
+            !runs.is_empty()
+                && data.is_usable(row)
+                && self.table.run_of(row as u32).is_some_and(|run| runs.contains(&run))
         };
         let weight = |row: usize| if is_left_out(row) { 0.0 } else { data.weight(row) };
         let mut weights: Vec<f64> = (0..data.rows()).into_par_iter().map(weight).collect();

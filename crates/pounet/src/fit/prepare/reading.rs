@@ -27,19 +27,26 @@ pub(crate) fn with_jumps_apart(table: &Table<'_>) -> Option<Vec<f64>> {
     }
     let (mut x, (low, high)) = (data.x.to_vec(), table.summary.range(0));
     for group in splits {
-        let ([one, other], at) = (<[usize; 2]>::try_from(members(group).collect::<Vec<_>>()).ok()?, data.x(first(group))[0]);
+        let ([one, other], at) =
+            (<[usize; 2]>::try_from(members(group).collect::<Vec<_>>()).ok()?, data.x(first(group))[0]);
         // The line through the two nearest rows of a side, or the level of its only one.
         let lead = |step: isize, output: usize| {
-            let plain = |steps: isize| group.checked_add_signed(steps).filter(|own| *own < groups.len() && !is_split(own));
+            let plain =
+                |steps: isize| group.checked_add_signed(steps).filter(|own| *own < groups.len() && !is_split(own));
             let point = |group: usize| (data.x(first(group))[0], data.y(first(group))[output]);
             let near = point(plain(step)?);
             let slope = plain(2 * step).map(point).map_or(0.0, |far| (far.1 - near.1) / (far.0 - near.0));
             Some(near.1 + slope * (at - near.0))
         };
-        let share = |output: usize| (data.y(one)[output] - data.y(other)[output]).abs() / table.summary.moments[output].deviation;
-        let output = (0..data.outputs()).filter(|&output| share(output) > 0.0).max_by(|&a, &b| share(a).total_cmp(&share(b)))?;
+        let share = |output: usize| {
+            (data.y(one)[output] - data.y(other)[output]).abs() / table.summary.moments[output].deviation
+        };
+        let output =
+            (0..data.outputs()).filter(|&output| share(output) > 0.0).max_by(|&a, &b| share(a).total_cmp(&share(b)))?;
         let (leads, y) = ([lead(-1, output)?, lead(1, output)?], |row: usize| data.y(row)[output]);
-        let fits = |sides: &[usize; 2]| (0..2).all(|side| (leads[side] - y(sides[side])).abs() < LEADS * (y(one) - y(other)).abs());
+        let fits = |sides: &[usize; 2]| {
+            (0..2).all(|side| (leads[side] - y(sides[side])).abs() < LEADS * (y(one) - y(other)).abs())
+        };
         x[[[one, other], [other, one]].into_iter().find(fits)?[0]] = at.next_down().min(at - 1e-30 * (high - low));
     }
     Some(x)
@@ -50,7 +57,8 @@ pub(crate) fn strays(table: &Table<'_>) -> Vec<usize> {
     let (data, options) = (table.data, table.options);
     let is_open = data.inputs() > 1 && options.domain.is_none() && options.validate;
     let mut strays = Vec::new();
-    for input in (0..data.inputs()).filter(|&input| is_open && !table.is_skewed(input) && table.levels[input].count > 4) {
+    for input in (0..data.inputs()).filter(|&input| is_open && !table.is_skewed(input) && table.levels[input].count > 4)
+    {
         // Each end's values rise inward, and all but the outermost few are the others.
         let ends = &table.summary.ends[input];
         let inner = ends.each_ref().map(|end| end[(end.len() / 3).min(2)]);
@@ -73,7 +81,11 @@ pub(crate) fn check_exact(table: &Table<'_>) -> Result<()> {
         let mut pairs = table.groups.iter().flat_map(|group| table.rows[group.clone()].windows(2));
         if let Some(&[one, other]) = pairs.find(|pair| y(pair[0]) != y(pair[1])) {
             let (first, row) = (one.min(other), one.max(other));
-            let problem = format!("noise is 0, but an earlier row has the same inputs, and {:?} in the place of {:?}", y(first), y(row));
+            let problem = format!(
+                "noise is 0, but an earlier row has the same inputs, and {:?} in the place of {:?}",
+                y(first),
+                y(row)
+            );
             return Err(Error::Value { row: row as usize, column: data.output_names[output].clone(), problem });
         }
     }

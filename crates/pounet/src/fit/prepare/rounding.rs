@@ -20,7 +20,8 @@ impl Rounding {
         let treads: Vec<&[(f64, f64)]> = rows.chunk_by(|a, b| a.1 == b.1).take(MOST_MARKS + 1).collect();
         let rises: Vec<f64> = treads.windows(2).map(|pair| pair[1][0].1 - pair[0][0].1).collect();
         let step = rises.iter().map(|rise| rise.abs()).reduce(f64::min)?;
-        let (low, high) = treads.iter().fold((f64::MAX, f64::MIN), |(low, high), own| (own[0].1.min(low), own[0].1.max(high)));
+        let (low, high) =
+            treads.iter().fold((f64::MAX, f64::MIN), |(low, high), own| (own[0].1.min(low), own[0].1.max(high)));
         let is_stair = treads.len() <= MOST_MARKS.min(rows.len() / FEWEST_ROWS)
             && high - low > (FEWEST_LEVELS - 0.5) * step
             && rises.iter().all(|rise| (rise / step - (rise / step).round()).abs() < 1e-4 && rise.abs() < 3.5 * step)
@@ -49,7 +50,9 @@ impl Rounding {
 fn miss(marks: &[[f64; 3]]) -> f64 {
     let term = |own: usize| {
         let others = [0, 2, 3].into_iter().filter(|&other| other != own);
-        others.fold(marks[own][1], |term, other| term * (marks[1][0] - marks[other][0]) / (marks[own][0] - marks[other][0]))
+        others.fold(marks[own][1], |term, other| {
+            term * (marks[1][0] - marks[other][0]) / (marks[own][0] - marks[other][0])
+        })
     };
     (term(0) + term(2) + term(3) - marks[1][1]).abs()
 }

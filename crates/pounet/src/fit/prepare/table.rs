@@ -79,7 +79,19 @@ impl<'a> Table<'a> {
         }
         let judged =
             if rows.len() < summary.rows { sample(data, usable, JUDGED.max(2 * rows.len())) } else { rows.clone() };
-        Ok(Self { data, options, summary, rows, judged, groups, levels, given, runs, rounding: None, layout: OnceLock::new() })
+        Ok(Self {
+            data,
+            options,
+            summary,
+            rows,
+            judged,
+            groups,
+            levels,
+            given,
+            runs,
+            rounding: None,
+            layout: OnceLock::new(),
+        })
     }
 
     /// The same, for points that were put where a function needs them. Those stand for their whole box.

@@ -56,7 +56,8 @@ struct Curve<'c, 'a> {
 
 pub(super) fn fit<'a>(prepared: &Arc<Prepared<'a>>, budget: &Budget<'_>) -> Watched<Candidate<'a>> {
     let (all, goal) = (prepared.source.means(&prepared.chosen(&|_| true)), &prepared.plan.goal);
-    let (rows, known) = crossings(prepared).unwrap_or_else(|| (all.select(&picks(0..all.len())), KnownNoise::of(prepared)));
+    let (rows, known) =
+        crossings(prepared).unwrap_or_else(|| (all.select(&picks(0..all.len())), KnownNoise::of(prepared)));
     let (scales, reach) = (Scale::all(prepared, &rows, &known), prepared.source.coordinates.axes[0].reach());
     let curve = Curve { prepared, stretches: stretches(&rows, reach), go_on: &|| budget.go_on() };
     let longest = curve.stretches.iter().map(|own| &own.rows).max_by_key(|rows| rows.len()).unwrap_or(&rows);
@@ -76,7 +77,9 @@ pub(super) fn fit<'a>(prepared: &Arc<Prepared<'a>>, budget: &Budget<'_>) -> Watc
     let noisy = (!known.is_zero()).then(|| tuned(&known)).transpose()?.map(|mut each| each.swap_remove(0));
     let exact = if is_noisy { Vec::new() } else { tuned(&KnownNoise::zero(rows.outputs()))? };
     let noisy = noisy.filter(|(surprise, scale, tuned)| {
-        is_noisy || surprise + EVIDENCE / (rows.len() as f64) < exact[0].0 && is_everywhere(&scale.rows(longest), tuned.noise(0))
+        is_noisy
+            || surprise + EVIDENCE / (rows.len() as f64) < exact[0].0
+                && is_everywhere(&scale.rows(longest), tuned.noise(0))
     });
 
     let (drawn, noise) = if let Some((_, scale, tuned)) = &noisy {
@@ -86,7 +89,8 @@ pub(super) fn fit<'a>(prepared: &Arc<Prepared<'a>>, budget: &Budget<'_>) -> Watc
         let noise: Vec<f64> = (0..rows.outputs()).map(noise).collect();
         (drawn, goal.noise.clone().unwrap_or(noise))
     } else {
-        let through = |(_, scale, tuned): &(f64, Scale, Tuned)| curve.draw(|stretch| curve.through(stretch, scale, tuned));
+        let through =
+            |(_, scale, tuned): &(f64, Scale, Tuned)| curve.draw(|stretch| curve.through(stretch, scale, tuned));
         let error = |drawn: &Drawn| drawn.errors.iter().map(|own| own.rms().ln()).sum::<f64>();
         let each = exact.par_iter().map(through).collect::<Watched<Vec<_>>>()?;
         (each.into_iter().min_by(|a, b| error(a).total_cmp(&error(b))).unwrap_or_default(), vec![0.0; rows.outputs()])
@@ -118,8 +122,19 @@ fn crossings(prepared: &Prepared<'_>) -> Option<(Rows, KnownNoise)> {
 fn stretches(rows: &Rows, (low, high): (f64, f64)) -> Vec<Stretch> {
     let is_jump = |&row: &usize| rows.u(row, 0) - rows.u(row - 1, 0) <= 4e-16 * rows.u(row, 0).abs().max(1e-10);
     let starts: Vec<usize> = [0].into_iter().chain((2..rows.len() - 1).filter(is_jump)).chain([rows.len()]).collect();
-    let edge = |row: usize| if row == 0 { low } else if row == rows.len() { high } else { rows.u(row, 0) };
-    starts.windows(2).map(|ends| Stretch { rows: rows.select(&picks(ends[0]..ends[1])), range: (edge(ends[0]), edge(ends[1])) }).collect()
+    let edge = |row: usize| {
+        if row == 0 {
+            low
+        } else if row == rows.len() {
+            high
+        } else {
+            rows.u(row, 0)
+        }
+    };
+    starts
+        .windows(2)
+        .map(|ends| Stretch { rows: rows.select(&picks(ends[0]..ends[1])), range: (edge(ends[0]), edge(ends[1])) })
+        .collect()
 }
 
 fn column(rows: &Rows, output: usize) -> (Vec<f64>, Vec<f64>) {
@@ -135,7 +150,8 @@ fn is_everywhere(rows: &Rows, noise: f64) -> bool {
 
 /// The series through a function of the input, at the nodes between two ends.
 fn series_of((from, to): (f64, f64), function: impl Fn(f64) -> f64) -> Vec<f64> {
-    let values: Vec<f64> = series::nodes(ORDER).iter().map(|t| function(from + 0.5 * (t + 1.0) * (to - from))).collect();
+    let values: Vec<f64> =
+        series::nodes(ORDER).iter().map(|t| function(from + 0.5 * (t + 1.0) * (to - from))).collect();
     series::combination(&values, &series::cardinals(ORDER))
 }
 
@@ -166,16 +182,22 @@ impl Curve<'_, '_> {
         let errors = |(output, misses): (usize, &Vec<f64>)| {
             let miss = |row: usize| {
                 // Leaving out an end row extrapolates, which the model does not have to.
-                let inner = if row == 0 || row + 1 == rows.len() { (2.0 * process.nugget / unseen.variances[row]).min(1.0) } else { 1.0 };
+                let inner = if row == 0 || row + 1 == rows.len() {
+                    (2.0 * process.nugget / unseen.variances[row]).min(1.0)
+                } else {
+                    1.0
+                };
                 rows.y(row, output) - scale.unscaled(scaled.y(row, output) - inner.sqrt() * misses[row]).0
             };
-            Errors::new(&(0..rows.len()).map(miss).collect::<Vec<_>>(), rows.weights()).scaled(1.0 + 2.0 / rows.len() as f64)
+            Errors::new(&(0..rows.len()).map(miss).collect::<Vec<_>>(), rows.weights())
+                .scaled(1.0 + 2.0 / rows.len() as f64)
         };
         let mut drawn = Drawn { errors: unseen.misses.iter().enumerate().map(errors).collect(), ..Drawn::default() };
         let (x, mut open) = (column(rows, 0).0, vec![*range]);
         while let Some((from, to)) = open.pop() {
             let at = |u: f64| values_at(&mean, scale.place(u), outputs);
-            let nodes: Vec<Vec<f64>> = series::nodes(ORDER).iter().map(|t| at(from + 0.5 * (t + 1.0) * (to - from))).collect();
+            let nodes: Vec<Vec<f64>> =
+                series::nodes(ORDER).iter().map(|t| at(from + 0.5 * (t + 1.0) * (to - from))).collect();
             let of_output = |output: usize| {
                 let values: Vec<f64> = nodes.iter().map(|values| scale.unscaled(values[output]).0).collect();
                 series::combination(&values, &series::cardinals(ORDER))
@@ -185,7 +207,8 @@ impl Curve<'_, '_> {
                 FIDELITY * (tuned.noise(output) * scale.unscaled(at(u)[output]).1).max(0.1 * drawn.errors[output].rms())
             };
             let allowed: Vec<f64> = (0..outputs).map(|output| allowed(output, from).min(allowed(output, to))).collect();
-            let suffices = |order: usize| piece.iter().zip(&allowed).all(|(own, &allowed)| series::size(&own[order..]) < allowed);
+            let suffices =
+                |order: usize| piece.iter().zip(&allowed).all(|(own, &allowed)| series::size(&own[order..]) < allowed);
             let inner = x.partition_point(|&u| u <= from)..x.partition_point(|&u| u < to);
             // A feature may fall between the nodes, but not between the rows too.
             let misses_row = |row: usize| {
@@ -213,11 +236,19 @@ impl Curve<'_, '_> {
         let (mean, unseen) = (Body::Kernels(Box::new(process.mean())), process.left_out(self.go_on)?);
         // Each gap has its ends, and the rows there. A margin has one.
         let inner = (0..last).map(|row| ((rows.u(row, 0), rows.u(row + 1, 0)), row..=row + 1));
-        let gaps = [((range.0, rows.u(0, 0)), 0..=0)].into_iter().chain(inner).chain([((rows.u(last, 0), range.1), last..=last)]);
-        let gaps: Vec<_> = gaps.filter(|((from, to), own)| own.start() < own.end() || to - from > 1e-14 * to.abs().max(1e-6)).collect();
+        let gaps = [((range.0, rows.u(0, 0)), 0..=0)]
+            .into_iter()
+            .chain(inner)
+            .chain([((rows.u(last, 0), range.1), last..=last)]);
+        let gaps: Vec<_> = gaps
+            .filter(|((from, to), own)| own.start() < own.end() || to - from > 1e-14 * to.abs().max(1e-6))
+            .collect();
         let middle = |gap: usize| 0.5 * (scale.place(gaps[gap].0.0) + scale.place(gaps[gap].0.1));
         let variances = process.variances_at(gaps.len(), |gap, _| middle(gap));
-        let knots: Vec<Vec<f64>> = gaps.iter().map(|(ends, own)| knots(*ends, scale, scaled.y(*own.end(), 0) - scaled.y(*own.start(), 0))).collect();
+        let knots: Vec<Vec<f64>> = gaps
+            .iter()
+            .map(|(ends, own)| knots(*ends, scale, scaled.y(*own.end(), 0) - scaled.y(*own.start(), 0)))
+            .collect();
 
         let mut drawn = Drawn::default();
         for output in 0..outputs {
@@ -225,13 +256,16 @@ impl Curve<'_, '_> {
             let ((x, y), mut guesses, mut errors) = (column(&scaled, output), Vec::new(), Vec::new());
             let kriged = |place: f64| values_at(&mean, place, outputs)[output];
             for (gap, (_, own)) in gaps.iter().enumerate() {
-                let (stencils, around) =
-                    (Stencils::new(&x, &y, own.clone(), middle(gap)), own.start().saturating_sub(1)..=last.min(own.end() + 1));
+                let (stencils, around) = (
+                    Stencils::new(&x, &y, own.clone(), middle(gap)),
+                    own.start().saturating_sub(1)..=last.min(own.end() + 1),
+                );
                 // How surprising the rows nearby are says how far the process's variance can be trusted there.
                 let surprises = around.clone().map(|row| unseen.misses[output][row].powi(2) / unseen.variances[row]);
                 let doubt = (variances[gap] * surprises.sum::<f64>() / around.clone().count() as f64).sqrt();
                 let doubt = if rows.len() > 2 { doubt } else { 1e3 * stencils.error + 1.0 };
-                let (shares, error) = shares(&[(stencils.value(middle(gap)), stencils.error), (kriged(middle(gap)), doubt)]);
+                let (shares, error) =
+                    shares(&[(stencils.value(middle(gap)), stencils.error), (kriged(middle(gap)), doubt)]);
                 let at = |place: f64| scale.unscaled(shares[0] * stencils.value(place) + shares[1] * kriged(place));
                 errors.push(CAUTION * error * at(middle(gap)).1);
 

@@ -39,7 +39,9 @@ impl Guess {
         let lower = series::hermite(at_ends(&own), at_ends(&series::derivative(&own)));
         own.iter_mut().zip(lower).for_each(|(term, lower)| *term -= lower);
         own.iter_mut().for_each(|term| *term *= share);
-        own.iter_mut().zip(series::hermite(self.ends, slopes.map(|slope| slope * self.radius))).for_each(|(term, lower)| *term += lower);
+        own.iter_mut()
+            .zip(series::hermite(self.ends, slopes.map(|slope| slope * self.radius)))
+            .for_each(|(term, lower)| *term += lower);
         own.truncate(if share == 0.0 { 4 } else { own.len() });
         own
     }

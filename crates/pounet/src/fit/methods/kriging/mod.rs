@@ -40,12 +40,17 @@ impl<'a> Kriging<'a> {
         Ok(Self(Arc::clone(prepared)))
     }
 
-    /// The rows of a table on more tracks than one process can take.
+    /// The rows of a table in few inputs that says more than one process can take.
     fn condensed(&self) -> Option<Condensed> {
-        let Prepared { plan, source, table, .. } = &*self.0;
-        let is_open = table.options.partition.is_none() && (2..=3).contains(&plan.caps.len()) && self.0.len() > USUAL_ROWS;
-        let gaps = table.layout().gaps.filter(|_| is_open && plan.goal.gaps.is_some() && self.0.is_uneven())?;
-        Some(Condensed::new(&source.rows(&table.data.usable()), CONDENSED * gaps.region)).filter(|own| own.rows.len() > 2 * USUAL_ROWS)
+        let (Prepared { plan, source, table, .. }, inputs) = (&*self.0, self.0.plan.caps.len());
+        let is_long = self.0.len() > 2 * USUAL_ROWS && table.options.partition.is_none();
+        let radius = match table.layout().gaps.filter(|_| plan.goal.gaps.is_some()) {
+            _ if !is_long || !(2..=3).contains(&inputs) || table.runs.is_some() => return None,
+            Some(gaps) => CONDENSED * gaps.region,
+            // Under half of the spacing of even rows, which leaves them as they are.
+            None => 0.9 * (table.summary.rows as f64).powf(-1.0 / inputs as f64),
+        };
+        Some(Condensed::new(&source.rows(&table.data.usable()), radius)).filter(|own| own.rows.len() > 2 * USUAL_ROWS)
     }
 }
 

@@ -40,11 +40,13 @@ impl Condensed {
         };
         let all = points(rows);
         let centers = all.select(&all.thinned(radius));
-        let owners: Vec<usize> = (0..rows.len()).into_par_iter().map(|row| centers.nearest(all.point(row), |_| true).0).collect();
+        let owners: Vec<usize> =
+            (0..rows.len()).into_par_iter().map(|row| centers.nearest(all.point(row), |_| true).0).collect();
         let mut members = vec![Vec::new(); centers.len()];
         owners.into_iter().enumerate().for_each(|(row, owner)| members[owner].push(row));
         let rows = Rows::build(rows.inputs(), rows.outputs(), members.len(), |index, Row { u, y, weight }| {
-            let sum = |of: &dyn Fn(usize) -> f64| members[index].iter().map(|&row| rows.weight(row) * of(row)).sum::<f64>();
+            let sum =
+                |of: &dyn Fn(usize) -> f64| members[index].iter().map(|&row| rows.weight(row) * of(row)).sum::<f64>();
             u.iter_mut().enumerate().for_each(|(input, u)| *u = sum(&|row| rows.u(row, input)) / sum(&|_| 1.0));
             y.iter_mut().enumerate().for_each(|(output, y)| *y = sum(&|row| rows.y(row, output)) / sum(&|_| 1.0));
             *weight = sum(&|_| 1.0) / members[index].len() as f64;
@@ -54,14 +56,17 @@ impl Condensed {
 
     fn body(&self, prepared: &Prepared<'_>, prior: &Prior, go_on: GoOn<'_>) -> Watched<Body> {
         let extent: Vec<_> = prepared.source.coordinates.axes.iter().map(|axis| axis.reach()).collect();
-        let (mut open, mut cuts, mut leaves) = (vec![(Vec::from_iter(0..self.rows.len()), Support::new(extent.clone()))], Vec::new(), Vec::new());
+        let (mut open, mut cuts, mut leaves) =
+            (vec![(Vec::from_iter(0..self.rows.len()), Support::new(extent.clone()))], Vec::new(), Vec::new());
         while let Some((members, support)) = open.pop() {
             cuts.push(self.cut(members.len(), &support));
             let Some(&Some(cut)) = cuts.last() else {
                 leaves.push((members, support));
                 continue;
             };
-            let side = |upper: usize| members.iter().copied().filter(|&row| cut.sides(self.rows.u(row, cut.input))[upper]).collect();
+            let side = |upper: usize| {
+                members.iter().copied().filter(|&row| cut.sides(self.rows.u(row, cut.input))[upper]).collect()
+            };
             open.extend([0, 1].map(side).into_iter().zip(support.halves(cut)).rev());
         }
         let nets = leaves.into_par_iter().map(|(members, support)| self.patch(members, &support, prior, go_on));
@@ -71,16 +76,28 @@ impl Condensed {
 
     /// Halves a box that has too many rows, or is too long for its polynomial to follow them.
     fn cut(&self, count: usize, support: &Support) -> Option<Cut> {
-        let (input, &(low, high)) = support.extent.iter().enumerate().max_by(|a, b| (a.1.1 - a.1.0).total_cmp(&(b.1.1 - b.1.0)))?;
+        let (input, &(low, high)) =
+            support.extent.iter().enumerate().max_by(|a, b| (a.1.1 - a.1.0).total_cmp(&(b.1.1 - b.1.0)))?;
         let most = SIZES[support.extent.len()].0;
-        let is_long = 8 * count > most && high - low > 2.5 * self.radius * (most as f64).powf(1.0 / support.extent.len() as f64);
-        ((count > most || is_long) && support.may_deepen()).then_some(Cut { input, at: 0.5 * (low + high), reach: RAMP * (high - low) })
+        let is_long =
+            8 * count > most && high - low > 2.5 * self.radius * (most as f64).powf(1.0 / support.extent.len() as f64);
+        ((count > most || is_long) && support.may_deepen()).then_some(Cut {
+            input,
+            at: 0.5 * (low + high),
+            reach: RAMP * (high - low),
+        })
     }
 
     fn patch(&self, mut members: Vec<usize>, support: &Support, prior: &Prior, go_on: GoOn<'_>) -> Watched<PatchNet> {
         let (frame, (most, side)) = (support.frame(), SIZES[support.extent.len()]);
-        for (width, steps) in SURROUNDINGS.into_iter().flat_map(|width| places(vec![side; frame.center.len()]).map(move |steps| (width, steps))) {
-            let at = |input: usize| frame.center[input] + width * frame.radius[input] * (2.0 * steps[input] as f64 / (side - 1) as f64 - 1.0);
+        for (width, steps) in SURROUNDINGS
+            .into_iter()
+            .flat_map(|width| places(vec![side; frame.center.len()]).map(move |steps| (width, steps)))
+        {
+            let at = |input: usize| {
+                frame.center[input]
+                    + width * frame.radius[input] * (2.0 * steps[input] as f64 / (side - 1) as f64 - 1.0)
+            };
             members.push(self.tree.nearest(&(0..steps.len()).map(at).collect::<Vec<_>>(), |_| true).0);
         }
         members.sort_unstable();
@@ -96,20 +113,26 @@ impl Condensed {
 }
 
 /// `all` is every row of the table, condensed. A rehearsal without some tracks shows the error between them.
-pub(super) fn fit<'a>(prepared: &std::sync::Arc<Prepared<'a>>, all: &Condensed, go_on: GoOn<'_>) -> Watched<Candidate<'a>> {
+pub(super) fn fit<'a>(
+    prepared: &std::sync::Arc<Prepared<'a>>,
+    all: &Condensed,
+    go_on: GoOn<'_>,
+) -> Watched<Candidate<'a>> {
     let (source, goal, weights) = (&prepared.source, &prepared.plan.goal, prepared.training_weights());
     let tuned = Tuned::new(&blocks(&all.rows), &KnownNoise::default(), go_on)?.prior;
     // Tracks that disagree where they cross make a smooth process swing, which rows along one track do not show.
     let rough = |share: f64| {
         let step = tuned.kernel.rates.iter().sum::<f64>() / tuned.kernel.rates.len() as f64 * all.radius;
-        Prior { kernel: Kernel { softness: 0.1 * step, factors: [1.0, 0.0, 0.0], ..tuned.kernel.clone() }, nugget: share * step }
+        Prior {
+            kernel: Kernel { softness: 0.1 * step, factors: [1.0, 0.0, 0.0], ..tuned.kernel.clone() },
+            nugget: share * step,
+        }
     };
     let training: Vec<u32> = source.data.usable().into_iter().filter(|&row| weights[row as usize] > 0.0).collect();
     let rehearsal = Condensed::new(&source.rows(&training), all.radius);
     let mut best: Option<(Score, Prior, Vec<Errors>)> = None;
     for prior in [tuned.clone(), rough(ROUGH_NUGGETS[0]), rough(ROUGH_NUGGETS[1])] {
         let held_out = prepared.folds().errors([&rehearsal.body(prepared, &prior, go_on)?]).unwrap_or_default();
-        if std::env::var("TR").is_ok() { eprintln!("  patchwork {:.4}", held_out[0].rms()); } // TEMP
         match Score::new(&Assessment::new(goal, None, Some(&held_out)).0, 1) {
             score if best.as_ref().is_none_or(|best| score > best.0) => best = Some((score, prior, held_out)),
             _ => break,

@@ -91,8 +91,10 @@ impl<'a> Process<'a> {
     /// Of some rows that are left out together (Dubrule 1983).
     pub fn without(&self, rows: &[usize], go_on: GoOn<'_>) -> Watched<Unseen> {
         let inverse = self.factor.watched_inverse(go_on)?;
-        let (root, mut block) =
-            (Mat::from_fn(inverse.nrows(), rows.len(), |i, j| inverse[(i, rows[j])]), Mat::zeros(rows.len(), rows.len()));
+        let (root, mut block) = (
+            Mat::from_fn(inverse.nrows(), rows.len(), |i, j| inverse[(i, rows[j])]),
+            Mat::zeros(rows.len(), rows.len()),
+        );
         add_lower_gram(block.as_mut(), root.as_ref(), 1.0);
         let factor = Factor::watched(block.as_ref(), |_| 0.0, go_on)?;
         let mut misses = Mat::from_fn(rows.len(), self.weights.ncols(), |i, output| self.weights[(rows[i], output)]);

@@ -24,7 +24,8 @@ impl LogOutput {
         // Values far below the mean have lost their digits in the net's units.
         let has_digits = low.abs().min(high.abs()) > 1e-12 * output.offset.abs();
         let is_free = !output.relative && (noise.freedom == 0.0 || noise.is_zero());
-        (spans_decades && has_digits && is_free).then(|| Self { zero: -output.offset / output.scale, sign: low.signum() })
+        (spans_decades && has_digits && is_free)
+            .then(|| Self { zero: -output.offset / output.scale, sign: low.signum() })
     }
 
     pub fn scaled(log: Option<Self>, y: f64) -> f64 {
@@ -71,13 +72,17 @@ impl Scale {
     /// The plain one, and any others that the rows allow.
     pub fn all(prepared: &Prepared<'_>, rows: &Rows, noise: &KnownNoise) -> Vec<Self> {
         let ends = [0, rows.len() - 1].map(|row| rows.u(row, 0));
-        let may_log = prepared.table.options.knowledge.log.is_none() && ends[0] > 1e-100 && ends[1] > LOG_SPAN * ends[0];
+        let may_log =
+            prepared.table.options.knowledge.log.is_none() && ends[0] > 1e-100 && ends[1] > LOG_SPAN * ends[0];
         let scale = |is_log: bool, output| {
             let [first, last] = ends.map(|u| if is_log { u.ln() } else { u });
             Self { is_log, center: 0.5 * (first + last), radius: (0.5 * (last - first)).max(f64::MIN_POSITIVE), output }
         };
         let outputs = [None].into_iter().chain(LogOutput::of(prepared, noise).map(Some));
-        outputs.flat_map(|output| [Some(scale(false, output)), may_log.then(|| scale(true, output))]).flatten().collect()
+        outputs
+            .flat_map(|output| [Some(scale(false, output)), may_log.then(|| scale(true, output))])
+            .flatten()
+            .collect()
     }
 
     pub fn place(&self, u: f64) -> f64 {

@@ -41,15 +41,19 @@ impl<'a> Stencils<'a> {
         let (low, high, x, y) = (low - window.start, high - window.start, &x[window.clone()], &y[window]);
         let table = neville(x, y, place);
         let value = |first: Option<usize>, degree: Option<usize>| {
-            let (first, degree) = first.zip(degree).filter(|&(first, degree)| first <= low && first + degree >= high)?;
+            let (first, degree) =
+                first.zip(degree).filter(|&(first, degree)| first <= low && first + degree >= high)?;
             table.get(degree)?.get(first).copied()
         };
         let (mut stencils, mut values) = (Vec::new(), Vec::new());
         for (first, degree) in (0..=low).flat_map(|first| (0..=HIGHEST_DEGREE).map(move |degree| (first, degree))) {
             let Some(own) = value(Some(first), Some(degree)) else { continue };
-            let change = |others: [Option<f64>; 2]| others.into_iter().flatten().map(|other| (other - own).abs()).reduce(f64::min);
+            let change = |others: [Option<f64>; 2]| {
+                others.into_iter().flatten().map(|other| (other - own).abs()).reduce(f64::min)
+            };
             let next = change([value(first.checked_sub(1), Some(degree + 1)), value(Some(first), Some(degree + 1))]);
-            let last = change([value(Some(first + 1), degree.checked_sub(1)), value(Some(first), degree.checked_sub(1))]);
+            let last =
+                change([value(Some(first + 1), degree.checked_sub(1)), value(Some(first), degree.checked_sub(1))]);
             // Two rows alone leave the line between them in doubt by a good part of its rise.
             let Some(next) = next.or((x.len() <= 2).then(|| 0.2 * (y[x.len() - 1] - y[0]).abs())) else { continue };
             stencils.push((first, degree));

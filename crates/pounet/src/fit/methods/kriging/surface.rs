@@ -26,11 +26,11 @@ pub(super) fn fit<'a>(prepared: &Arc<Prepared<'a>>, budget: &Budget<'_>) -> Watc
     let (all, goal, go_on) = (prepared.chosen(&|_| true), &prepared.plan.goal, &|| budget.go_on());
     let most = if prepared.table.options.partition.is_some() { MAX_KRIGING_ROWS } else { USUAL_ROWS };
     let groups = spread(&Vec::from_iter(0..all.len() as u32), most, prepared.plan.seed).1;
-    let (plain, noise) = (prepared.source.means(&groups.iter().map(|&group| all[group]).collect::<Vec<_>>()), KnownNoise::of(prepared));
+    let (plain, noise) =
+        (prepared.source.means(&groups.iter().map(|&group| all[group]).collect::<Vec<_>>()), KnownNoise::of(prepared));
     let on_scale = |&log: &Option<LogOutput>| {
         let rows = LogOutput::rows(log, &plain, |u| u);
         let tuned = Tuned::new(&blocks(&rows), &noise, go_on)?;
-        if std::env::var("TR").is_ok() { eprintln!("  {:.2?} {:.1e} {:.1e} s {:.1}", tuned.prior.kernel, tuned.prior.nugget, tuned.variances[0], tuned.surprise); } // TEMP
         let process = Process::new(&rows, &tuned.prior, go_on)?;
         let assessment = if goal.validate {
             assess(prepared, log, &process, &groups, go_on)?
@@ -41,11 +41,18 @@ pub(super) fn fit<'a>(prepared: &Arc<Prepared<'a>>, budget: &Budget<'_>) -> Watc
     };
     let logs = [None].into_iter().chain(LogOutput::of(prepared, &noise).map(Some)).collect::<Vec<_>>();
     let each = logs.par_iter().map(on_scale).collect::<Watched<Vec<_>>>()?.into_iter();
-    let (score, log, mean, assessment) = each.reduce(|a, b| if b.0 > a.0 { b } else { a }).expect("the plain scale is always tried");
+    let (score, log, mean, assessment) =
+        each.reduce(|a, b| if b.0 > a.0 { b } else { a }).expect("the plain scale is always tried");
 
-    let largest = LogOutput::unscaled(log, (0..plain.len()).map(|row| LogOutput::scaled(log, plain.y(row, 0))).fold(f64::MIN, f64::max)).1;
-    let spare = |(own, target): (&Estimate, f64)| (FIDELITY * own.likely.min(own.rms)).max(0.7 * (1.0 - own.share) * target);
-    let spare: Vec<f64> = assessment.0.iter().zip(goal.targets(if goal.norm == Norm::Max { 0.05 } else { 1.0 })).map(spare).collect();
+    let largest = LogOutput::unscaled(
+        log,
+        (0..plain.len()).map(|row| LogOutput::scaled(log, plain.y(row, 0))).fold(f64::MIN, f64::max),
+    )
+    .1;
+    let spare =
+        |(own, target): (&Estimate, f64)| (FIDELITY * own.likely.min(own.rms)).max(0.7 * (1.0 - own.share) * target);
+    let spare: Vec<f64> =
+        assessment.0.iter().zip(goal.targets(if goal.norm == Norm::Max { 0.05 } else { 1.0 })).map(spare).collect();
     let allowed: Vec<f64> = spare.iter().map(|spare| spare / largest).collect();
     let is_wanted = !noise.is_zero() && budget.to_beat.is_none_or(|best| !best.score().beats(score, 0.5));
     let copy = if is_wanted { sparse::copy(&mean, &prepared.probes(COPIED_PROBES), &allowed, go_on)? } else { None };
@@ -64,39 +71,58 @@ fn body(log: Option<LogOutput>, mean: KernelSum) -> Body {
     }
 }
 
-    /// The errors of rows that are left out, singly or by runs. The process's own variance says how much larger or
-    /// smaller those in the region are. `groups` are the table's that its rows stand for.
-    fn assess(prepared: &Prepared<'_>, log: Option<LogOutput>, process: &Process<'_>, groups: &[usize], go_on: GoOn<'_>) -> Watched<Assessment> {
-        let (rows, singly) = (process.rows, process.left_out(go_on)?);
-        let (mut unseen, count) = (singly.clone(), if prepared.plan.goal.gaps.is_some() { prepared.division.count } else { 0 });
-        let is_apart = |row: &usize| prepared.division.fold_of[groups[*row]] < count;
-        let judged: Vec<usize> = (0..rows.len()).filter(|row| count == 0 || is_apart(row)).collect();
-        for fold in 0..count {
-            let members: Vec<usize> = (0..rows.len()).filter(|&row| prepared.division.fold_of[groups[row]] == fold).collect();
-            let without = process.without(&members, go_on)?;
-            let columns = unseen.misses.iter_mut().chain([&mut unseen.variances]);
-            for (all, own) in columns.zip(without.misses.iter().chain([&without.variances])) {
-                members.iter().zip(own).for_each(|(&row, &value)| all[row] = value);
-            }
+/// The errors of rows that are left out, singly or by runs. The process's own variance says how much larger or
+/// smaller those in the region are. `groups` are the table's that its rows stand for.
+fn assess(
+    prepared: &Prepared<'_>,
+    log: Option<LogOutput>,
+    process: &Process<'_>,
+    groups: &[usize],
+    go_on: GoOn<'_>,
+) -> Watched<Assessment> {
+    let (rows, singly) = (process.rows, process.left_out(go_on)?);
+    let (mut unseen, count) =
+        (singly.clone(), if prepared.plan.goal.gaps.is_some() { prepared.division.count } else { 0 });
+    let is_apart = |row: &usize| prepared.division.fold_of[groups[*row]] < count;
+    let judged: Vec<usize> = (0..rows.len()).filter(|row| count == 0 || is_apart(row)).collect();
+    for fold in 0..count {
+        let members: Vec<usize> =
+            (0..rows.len()).filter(|&row| prepared.division.fold_of[groups[row]] == fold).collect();
+        let without = process.without(&members, go_on)?;
+        let columns = unseen.misses.iter_mut().chain([&mut unseen.variances]);
+        for (all, own) in columns.zip(without.misses.iter().chain([&without.variances])) {
+            members.iter().zip(own).for_each(|(&row, &value)| all[row] = value);
         }
-        let weights = || judged.iter().map(|&row| rows.weight(row) * prepared.emphasis(groups[row]));
-        let slope = |value: f64| LogOutput::unscaled(log, value).1;
-        let expected = judged.iter().zip(weights()).map(|(&row, weight)| weight * unseen.variances[row] * slope(rows.y(row, 0)).powi(2)).sum::<f64>()
-            / weights().sum::<f64>();
-        let probes = prepared.probes(PROBES);
-        let in_region = process.variances_at(probes.len(), |probe, input| probes.u(probe, input));
-        let values = probes.values(&Body::Kernels(Box::new(process.mean())), rows.outputs()).swap_remove(0);
-        let ratio = (in_region.iter().zip(values).map(|(variance, value)| variance * slope(value).powi(2)).sum::<f64>() / in_region.len() as f64 / expected).sqrt();
-        // Named groups may differ in ways that the inputs do not show.
-        let ratio = if prepared.table.data.groups.is_some() { ratio.max(1.0) } else { ratio };
-        // The prior was chosen on the same rows.
-        let optimism = 1.0 + (rows.inputs() + 1) as f64 / rows.len() as f64;
-        let miss = |misses: &[f64], row: usize| log.map_or(misses[row], |log| log.miss(rows.y(row, 0), misses[row]));
-        let own = |misses: &Vec<f64>| Errors::new(&(0..rows.len()).map(|row| miss(misses, row)).collect::<Vec<_>>(), rows.weights()).scaled(optimism * ratio.min(1.0));
-        let elsewhere = |misses: &Vec<f64>| {
-            Errors::new(&judged.iter().map(|&row| miss(misses, row)).collect::<Vec<_>>(), weights()).scaled(optimism * ratio)
-        };
-        let (own, elsewhere): (Vec<_>, Vec<_>) =
-            (singly.misses.iter().map(own).collect(), unseen.misses.iter().map(elsewhere).collect());
-        Ok(Assessment::new(&prepared.plan.goal, Some(&own), None).with_region(&prepared.plan.goal, &elsewhere))
     }
+    let weights = || judged.iter().map(|&row| rows.weight(row) * prepared.emphasis(groups[row]));
+    let slope = |value: f64| LogOutput::unscaled(log, value).1;
+    let expected = judged
+        .iter()
+        .zip(weights())
+        .map(|(&row, weight)| weight * unseen.variances[row] * slope(rows.y(row, 0)).powi(2))
+        .sum::<f64>()
+        / weights().sum::<f64>();
+    let probes = prepared.probes(PROBES);
+    let in_region = process.variances_at(probes.len(), |probe, input| probes.u(probe, input));
+    let values = probes.values(&Body::Kernels(Box::new(process.mean())), rows.outputs()).swap_remove(0);
+    let ratio = (in_region.iter().zip(values).map(|(variance, value)| variance * slope(value).powi(2)).sum::<f64>()
+        / in_region.len() as f64
+        / expected)
+        .sqrt();
+    // Named groups may differ in ways that the inputs do not show.
+    let ratio = if prepared.table.data.groups.is_some() { ratio.max(1.0) } else { ratio };
+    // The prior was chosen on the same rows.
+    let optimism = 1.0 + 0.5 * (rows.inputs() + 1) as f64 / rows.len() as f64;
+    let miss = |misses: &[f64], row: usize| log.map_or(misses[row], |log| log.miss(rows.y(row, 0), misses[row]));
+    let own = |misses: &Vec<f64>| {
+        Errors::new(&(0..rows.len()).map(|row| miss(misses, row)).collect::<Vec<_>>(), rows.weights())
+            .scaled(optimism * ratio.min(1.0))
+    };
+    let elsewhere = |misses: &Vec<f64>| {
+        Errors::new(&judged.iter().map(|&row| miss(misses, row)).collect::<Vec<_>>(), weights())
+            .scaled(optimism * ratio)
+    };
+    let (own, elsewhere): (Vec<_>, Vec<_>) =
+        (singly.misses.iter().map(own).collect(), unseen.misses.iter().map(elsewhere).collect());
+    Ok(Assessment::new(&prepared.plan.goal, Some(&own), None).with_region(&prepared.plan.goal, &elsewhere))
+}

@@ -42,21 +42,22 @@ pub(crate) struct KnownNoise {
 }
 
 impl KnownNoise {
-/// What the caller says of the noise, or else what rows that share their inputs show.
-pub fn of(prepared: &Prepared<'_>) -> KnownNoise {
-    let (goal, rows, distinct) = (&prepared.plan.goal, prepared.table.rows.len() as f64, prepared.len() as f64);
-    match &goal.noise {
-        Some(noise) => {
-            KnownNoise { variances: noise.iter().map(|own| own * own * distinct / rows).collect(), freedom: GIVEN_FREEDOM }
+    /// What the caller says of the noise, or else what rows that share their inputs show.
+    pub fn of(prepared: &Prepared<'_>) -> KnownNoise {
+        let (goal, rows, distinct) = (&prepared.plan.goal, prepared.table.rows.len() as f64, prepared.len() as f64);
+        match &goal.noise {
+            Some(noise) => KnownNoise {
+                variances: noise.iter().map(|own| own * own * distinct / rows).collect(),
+                freedom: GIVEN_FREEDOM,
+            },
+            // Copies of a row show nothing.
+            None if goal.scatter.iter().any(|&scatter| scatter > 0.0) => KnownNoise {
+                variances: goal.scatter.iter().map(|own| own * own * distinct / (rows - distinct)).collect(),
+                freedom: (rows - distinct).min(GIVEN_FREEDOM),
+            },
+            None => KnownNoise::default(),
         }
-        // Copies of a row show nothing.
-        None if goal.scatter.iter().any(|&scatter| scatter > 0.0) => KnownNoise {
-            variances: goal.scatter.iter().map(|own| own * own * distinct / (rows - distinct)).collect(),
-            freedom: (rows - distinct).min(GIVEN_FREEDOM),
-        },
-        None => KnownNoise::default(),
     }
-}
 
     /// That of rounding to a step.
     pub fn of_rounding(step: f64) -> Self {
@@ -93,7 +94,8 @@ pub(crate) fn blocks(rows: &Rows) -> Vec<Rows> {
         return vec![of(&mut (0..rows.len()))];
     }
     let count = (rows.len() / BLOCK_ROWS).min(3);
-    let near = (0..count).map(|block| of(&mut ((2 * block + 1) * rows.len() / (2 * count) - BLOCK_ROWS / 2..).take(BLOCK_ROWS)));
+    let near = (0..count)
+        .map(|block| of(&mut ((2 * block + 1) * rows.len() / (2 * count) - BLOCK_ROWS / 2..).take(BLOCK_ROWS)));
     near.chain([of(&mut spread(&vec![0; rows.len()], BLOCK_ROWS, 0).1.into_iter())]).collect()
 }
 
@@ -107,7 +109,8 @@ impl Tuned {
             let start = std::iter::repeat_n(rate, inputs).chain(*shape).collect();
             Self::from(start, blocks, noise, STEPS.0, go_on)
         };
-        let starts = STARTS[..if noise.is_zero() { 2 } else { 3 }].par_iter().map(tuned).collect::<Watched<Vec<_>>>()?;
+        let starts =
+            STARTS[..if noise.is_zero() { 2 } else { 3 }].par_iter().map(tuned).collect::<Watched<Vec<_>>>()?;
         let best = starts.iter().min_by(|a, b| a.surprise.total_cmp(&b.surprise)).unwrap_or(&starts[0]);
         best.retuned(blocks, noise, STEPS.1, go_on)
     }
@@ -124,7 +127,8 @@ impl Tuned {
 
     fn from(settings: Vec<f64>, blocks: &[Rows], noise: &KnownNoise, steps: usize, go_on: GoOn<'_>) -> Watched<Self> {
         let rows = blocks.iter().map(Rows::len).sum();
-        let tuned = Self { prior: prior(&settings, noise), variances: Vec::new(), surprise: f64::INFINITY, rows, settings };
+        let tuned =
+            Self { prior: prior(&settings, noise), variances: Vec::new(), surprise: f64::INFINITY, rows, settings };
         let mut search = Search { tuned, blocks, noise, go_on };
         let least = GAIN * (rows as f64 / 100.0).max(0.3);
         let (mut descent, mut idle) = (QuasiNewton::new(search.clone()), 0);
@@ -161,7 +165,12 @@ fn prior(settings: &[f64], noise: &KnownNoise) -> Prior {
 
 /// The numbers of a prior that [`sensitivities`] are to: the factors, the softness, the nugget, and the logs of the rates.
 fn numbers(Prior { kernel, nugget }: Prior) -> Vec<f64> {
-    kernel.factors.into_iter().chain([kernel.softness, nugget]).chain(kernel.rates.iter().map(|rate| rate.ln())).collect()
+    kernel
+        .factors
+        .into_iter()
+        .chain([kernel.softness, nugget])
+        .chain(kernel.rates.iter().map(|rate| rate.ln()))
+        .collect()
 }
 
 #[derive(Clone)]
@@ -246,7 +255,12 @@ fn doubt(settings: &[f64]) -> f64 {
     let mean = logs.iter().sum::<f64>() / logs.len() as f64;
     let usual = -0.5 * (logs.len() as f64).ln();
     let priors = logs.iter().map(|_| (mean, RATES.0)).chain(SHAPE).chain([(usual, RATES.1)]);
-    logs.iter().chain(shape).chain([&mean]).zip(priors).map(|(own, (mean, spread))| ((own - mean) / spread).powi(2)).sum()
+    logs.iter()
+        .chain(shape)
+        .chain([&mean])
+        .zip(priors)
+        .map(|(own, (mean, spread))| ((own - mean) / spread).powi(2))
+        .sum()
 }
 
 /// The derivatives of one block's surprise in [`numbers`]: `tr(W · ∂K)`, where `W = K⁻¹ − ααᵀ / variance`.
@@ -269,7 +283,8 @@ fn sensitivities(process: &Process<'_>, variances: &[f64], go_on: GoOn<'_>) -> W
     }
     let (sums, kernel): (Vec<f64>, _) =
         (sums.iter().map(|lanes| 2.0 * lanes.iter().sum::<f64>()).collect(), &process.centers.kernel);
-    let on_softness = (0..3).map(|power| kernel.factors[power] * sums[power]).sum::<f64>() + 2.0 * kernel.softness * sums[3];
+    let on_softness =
+        (0..3).map(|power| kernel.factors[power] * sums[power]).sum::<f64>() + 2.0 * kernel.softness * sums[3];
     Ok(sums[..3].iter().copied().chain([on_softness, on_nugget]).chain(sums[4..].iter().map(|sum| 2.0 * sum)).collect())
 }
 

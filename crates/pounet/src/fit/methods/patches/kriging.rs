@@ -50,7 +50,11 @@ impl Grower<'_> {
     /// Tries a process in the place of each few small patches that fall short.
     pub fn with_kriging(&self, grown: &Grown, members: Vec<u32>, support: &Support) -> Grown {
         let (source, most) = (self.cutter.source, most_rows(support));
-        let places = if most > 0 && self.is_wanting(grown) { source.neighbourhoods(&members, PLACES, most / 2, 0) } else { Vec::new() };
+        let places = if most > 0 && self.is_wanting(grown) {
+            source.neighbourhoods(&members, PLACES, most / 2, 0)
+        } else {
+            Vec::new()
+        };
         match (!places.is_empty()).then(|| Tuned::new(&places, &KnownNoise::default(), self.go_on)) {
             Some(Ok(usual)) => self.krige(grown, members, support, &usual),
             _ => grown.clone(),
@@ -89,7 +93,8 @@ impl Grower<'_> {
         let tuned = usual.retuned(std::slice::from_ref(&rows), &KnownNoise::default(), STEPS, self.go_on)?;
         let process = Process::new(&rows, &tuned.prior, self.go_on)?;
         let unseen = process.left_out(self.go_on)?;
-        let (mut misses, factor) = (unseen.misses, (remoteness(&process, &unseen.variances, support) / REMOTE).max(1.0).sqrt());
+        let (mut misses, factor) =
+            (unseen.misses, (remoteness(&process, &unseen.variances, support) / REMOTE).max(1.0).sqrt());
         misses.iter_mut().flatten().for_each(|miss| *miss *= factor);
         let allowed: Vec<f64> = judged(&misses).iter().map(|errors| FIDELITY * errors.rms()).collect();
         let copy = chebyshev::copy(&Body::Kernels(Box::new(process.mean())), rows.len(), support, &allowed);
@@ -102,11 +107,6 @@ impl Grower<'_> {
         }
         let errors = judged(&misses);
         let short = self.is_short(&errors).then_some(StopReason::TooFewRows);
-        Ok((self.log_error(&errors) < to_beat).then_some(Leaf {
-            net,
-            errors,
-            rows: members.len(),
-            short,
-        }))
+        Ok((self.log_error(&errors) < to_beat).then_some(Leaf { net, errors, rows: members.len(), short }))
     }
 }

@@ -48,7 +48,11 @@ impl<'a> Patches<'a> {
 
     /// None if they gave up, or are too large.
     fn grown(&self, data: &Data<'_>, plan: &Plan, budget: &Budget<'_>) -> Option<Grown> {
-        let source = Source { data, coordinates: self.0.source.coordinates.clone(), weight_unit: self.0.table.summary.mean_weight };
+        let source = Source {
+            data,
+            coordinates: self.0.source.coordinates.clone(),
+            weight_unit: self.0.table.summary.mean_weight,
+        };
         let (grown, is_beaten) = grow(&source, plan, &Support::new(self.extent()), true, budget);
         (!is_beaten && grown.n_params() <= plan.max_params).then_some(grown)
     }
@@ -59,9 +63,13 @@ impl<'a> Patches<'a> {
         let (rehearsal, goal) = (self.grown(training, plan, budget)?, &self.0.plan.goal);
         let first = self.body(&rehearsal);
         let mut in_region = self.0.folds().errors([&first]).unwrap_or_default();
-        let assess = |grown: &Grown, errors: &[Errors]| Assessment::new(goal, Some(&grown.errors()), None).with_region(goal, errors);
+        let assess = |grown: &Grown, errors: &[Errors]| {
+            Assessment::new(goal, Some(&grown.errors()), None).with_region(goal, errors)
+        };
         let assessment = assess(&rehearsal, &in_region);
-        if budget.go_on().is_err() || budget.to_beat.is_some_and(|best| best.score().beats(Score::new(&assessment.0, 1), BEHIND)) {
+        if budget.go_on().is_err()
+            || budget.to_beat.is_some_and(|best| best.score().beats(Score::new(&assessment.0, 1), BEHIND))
+        {
             return budget.to_beat.is_none().then(|| self.judged(&rehearsal, assessment));
         }
         let last = self.grown(self.0.table.data, plan, budget)?;
@@ -100,9 +108,11 @@ impl<'a> Method<'a> for Patches<'a> {
         let training = Data { weights: Some(&weights), ..prepared.table.data.clone() };
         let mut best = self.rehearsed(&training, &plan, budget)?;
         // Beside the rows a patch errs by many times as much as on them, so while they allow, it aims lower.
-        for _ in (0..RETRIES).take_while(|_| !prepared.plan.goal.is_on_sheet && prepared.plan.max_params == usize::MAX) {
+        for _ in (0..RETRIES).take_while(|_| !prepared.plan.goal.is_on_sheet && prepared.plan.max_params == usize::MAX)
+        {
             let worst = best.assessment().0[best.assessment().worst()];
-            let is_met = best.assessment().0.iter().zip(&plan.goal.tolerance).all(|(own, &tolerance)| own.on_rows < tolerance);
+            let is_met =
+                best.assessment().0.iter().zip(&plan.goal.tolerance).all(|(own, &tolerance)| own.on_rows < tolerance);
             if best.converged() || !is_met || budget.go_on().is_err() {
                 break;
             }
@@ -150,7 +160,8 @@ pub(crate) fn grow(
     let places = || source.neighbourhoods(&members, PROBES, Noise::rows_needed(support.varying(), degree), plan.seed);
     let noise = goal.validate.then(|| Noise::measure(&places(), degree, go_on).ok()).flatten();
     let is_rough = |output: usize| noise.as_ref().is_some_and(|noise| noise[output].is_rough);
-    let given = |known: Vec<Noise>| (0..).zip(known).map(|(output, own)| Noise { is_rough: is_rough(output), ..own }).collect();
+    let given =
+        |known: Vec<Noise>| (0..).zip(known).map(|(output, own)| Noise { is_rough: is_rough(output), ..own }).collect();
     let noise = Noise::known(goal).map(given).or(noise);
     let mut noise = noise.unwrap_or(vec![Noise::default(); plan.outputs()]);
     let known = budget.to_beat.map_or(&[][..], Candidate::diagnoses);

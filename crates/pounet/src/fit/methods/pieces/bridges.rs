@@ -31,7 +31,8 @@ pub(super) fn bridged(chain: &Chain, rows: &Rows, misfits: &[f64], is_trusted: b
         let (own, t) = (&pieces[piece][output], local(piece, u));
         let slope = series::value(&series::derivative(own), t) / chain.radius(piece);
         let secant = |steps: isize| {
-            let [near, far] = [steps - 1, steps].map(|steps| row.checked_add_signed(steps * away).filter(|&own| own <= last));
+            let [near, far] =
+                [steps - 1, steps].map(|steps| row.checked_add_signed(steps * away).filter(|&own| own <= last));
             Some(2.0 * (rows.y(far?, output) - rows.y(near?, output)) / (rows.u(far?, 0) - rows.u(near?, 0)))
         };
         // The second secant keeps a jump next door from counting as a slope.
@@ -56,17 +57,18 @@ pub(super) fn bridged(chain: &Chain, rows: &Rows, misfits: &[f64], is_trusted: b
         if to <= from || is_narrow && to <= chain.breaks[piece + 1] || is_trusted && to - from < wide {
             continue;
         }
-        let ends = |output: usize| {
-            [left.map(|row| end(row, -1, output)), right.map(|row| end(row, 1, output))]
-        };
+        let ends = |output: usize| [left.map(|row| end(row, -1, output)), right.map(|row| end(row, 1, output))];
         let swings = |output: usize| {
-            let reached = |(end, sign): (Option<End>, f64)| end.map(|end| [end.value, end.value + sign * LEEWAY.0 * end.borne_out * (to - from)]);
+            let reached = |(end, sign): (Option<End>, f64)| {
+                end.map(|end| [end.value, end.value + sign * LEEWAY.0 * end.borne_out * (to - from)])
+            };
             let reached = ends(output).into_iter().zip([1.0, -1.0]).filter_map(reached).flatten();
             let (low, high) = reached.fold((f64::MAX, f64::MIN), |(low, high), y| (y.min(low), y.max(high)));
             let leeway = LEEWAY.1 * misfits[output] + 1e-3;
             let (least, most) = ranges[output];
             let (floor, ceiling) = (least - 0.5 * (most - least), most + 0.5 * (most - least));
-            let allowed = if is_trusted { floor..=ceiling } else { (low - leeway).max(floor)..=(high + leeway).min(ceiling) };
+            let allowed =
+                if is_trusted { floor..=ceiling } else { (low - leeway).max(floor)..=(high + leeway).min(ceiling) };
             let mut looks = (0..=LOOKS).map(|look| from + (to - from) * look as f64 / LOOKS as f64);
             looks.any(|u| !allowed.contains(&series::value(&pieces[piece_at(u)][output], local(piece_at(u), u))))
         };
@@ -93,9 +95,12 @@ fn with_bridges(chain: &Chain, bridges: &[Bridge]) -> Chain {
         if let Some((from, to, ends)) = over(breaks[index]) {
             *piece = ends.iter().map(|&ends| bridge(ends, 0.5 * (to - from))).collect();
         }
-        let conditions = |joint: Option<usize>| joint.and_then(|joint| joints.get(joint)).map_or(0, |own| own.1.conditions());
+        let conditions =
+            |joint: Option<usize>| joint.and_then(|joint| joints.get(joint)).map_or(0, |own| own.1.conditions());
         let used = piece.iter().filter_map(|own| own.iter().rposition(|&term| term != 0.0)).max().unwrap_or(0) + 1;
-        piece.iter_mut().for_each(|own| own.resize(used.max(conditions(index.checked_sub(1)) + conditions(Some(index))), 0.0));
+        piece
+            .iter_mut()
+            .for_each(|own| own.resize(used.max(conditions(index.checked_sub(1)) + conditions(Some(index))), 0.0));
     }
     Chain::new(breaks, joints.into_iter().map(|(_, joint)| joint).collect(), &pieces)
 }

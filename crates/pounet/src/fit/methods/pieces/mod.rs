@@ -58,7 +58,8 @@ impl<'a> Pieces<'a> {
         let (targets, mut is_noisy) = (plan.goal.targets(plan.goal.aim()), false);
         for places in PLACES.into_iter().filter(|_| plan.goal.validate) {
             let places = source.neighbourhoods(&table.rows, places, Noise::rows_needed(1, PROBE_DEGREE), plan.seed);
-            noise = Noise::known(&plan.goal).map_or_else(|| Noise::measure(&places, PROBE_DEGREE, &|| budget.go_on()), Ok)?;
+            noise = Noise::known(&plan.goal)
+                .map_or_else(|| Noise::measure(&places, PROBE_DEGREE, &|| budget.go_on()), Ok)?;
             is_noisy = noise.iter().zip(&targets).any(|(noise, target)| noise.most > *target);
             if !is_noisy {
                 break;
@@ -66,7 +67,8 @@ impl<'a> Pieces<'a> {
         }
         for stride in condense::strides(plan, self.0.len()) {
             let condensed = |rows: &Arc<Rows>| Arc::new(condense::condensed(rows, stride, is_noisy));
-            let folds = Folds { training: folds.training.iter().map(condensed).collect(), held_out: Vec::new(), gaps: None };
+            let folds =
+                Folds { training: folds.training.iter().map(condensed).collect(), held_out: Vec::new(), gaps: None };
             let root = (stride as f64).sqrt();
             let averaged: Vec<_> =
                 noise.iter().map(|own| Noise { least: own.least / root, most: own.most / root, ..*own }).collect();
@@ -83,20 +85,29 @@ impl<'a> Pieces<'a> {
     /// None if it stands as it is, or its size is given.
     fn bridged(&self, spline: &SplineEvaluator, rows: &Rows, is_trusted: bool) -> Option<SplineEvaluator> {
         let plan = Some(&self.0.plan).filter(|plan| plan.goal.validate && plan.cells.or(plan.degree).is_none())?;
-        let misfits = if is_trusted { vec![0.0; plan.outputs()] } else { errors_on(rows, spline).iter().map(Errors::rms).collect() };
+        let misfits = if is_trusted {
+            vec![0.0; plan.outputs()]
+        } else {
+            errors_on(rows, spline).iter().map(Errors::rms).collect()
+        };
         let chain = bridges::bridged(&spline.chain(), rows, &misfits, is_trusted)?;
         (chain.n_params() <= plan.max_params).then(|| SplineEvaluator::new(SplineForm::Chain(chain)))
     }
 
-    /// The errors of each fold's spline, which is bridged as the model will be if they show a wild swing.
-    fn held_out(&self, fits: &[Segmentation]) -> Option<Vec<Errors>> {
+    /// The errors of each fold's spline, which is bridged as the model will be if any is as large as `wild`.
+    fn held_out<'s>(
+        &self,
+        splines: impl Iterator<Item = &'s SplineEvaluator> + Clone,
+        wild: f64,
+    ) -> Option<Vec<Errors>> {
         let folds = self.0.folds();
-        let plain = folds.errors(fits.iter().map(|fit| &fit.evaluator))?;
-        if plain.iter().all(|own| own.max < WILD) {
+        let plain = folds.errors(splines.clone())?;
+        if plain.iter().all(|own| own.max < wild) {
             return Some(plain);
         }
-        let bridged = |(fit, rows): (&Segmentation, &Arc<Rows>)| self.bridged(&fit.evaluator, rows, false).unwrap_or_else(|| fit.evaluator.clone());
-        folds.errors(&fits.iter().zip(&folds.training).take(folds.held_out.len()).map(bridged).collect::<Vec<_>>())
+        let bridged =
+            |(own, rows): (&SplineEvaluator, &Arc<Rows>)| self.bridged(own, rows, false).unwrap_or_else(|| own.clone());
+        folds.errors(&splines.zip(&folds.training).take(folds.held_out.len()).map(bridged).collect::<Vec<_>>())
     }
 
     /// Trains on the rows of these folds, and says whether `max_params` held it back.
@@ -114,7 +125,7 @@ impl<'a> Pieces<'a> {
             let fits = folds
                 .each(|fold, rows| Segmentation::new(plan, rows, &units, price, &starts[fold], &|| budget.go_on()))?;
             starts = fits.iter().map(|fit| fit.starts.clone()).collect();
-            let (own, held_out) = (&fits[fits.len() - 1], self.held_out(&fits));
+            let (own, held_out) = (&fits[fits.len() - 1], self.held_out(fits.iter().map(|fit| &fit.evaluator), WILD));
             let (assessment, size) = (
                 Assessment::new(&plan.goal, Some(&own.errors), held_out.as_deref()),
                 (own.n_params, own.starts.len() + 1),
@@ -172,9 +183,15 @@ impl<'a> Method<'a> for Pieces<'a> {
         {
             (splines, assessment) = refined;
         }
-        let spline = splines.pop()?;
-        let bridged = self.bridged(&spline, self.0.folds().all(), assessment.standing() > Standing::Short);
-        let body = Body::Spline(bridged.unwrap_or(spline));
+        let (folds, is_trusted) = (self.0.folds(), assessment.standing() > Standing::Short);
+        let bridged = self.bridged(splines.last()?, folds.all(), is_trusted);
+        if bridged.is_some() && !is_trusted {
+            // Its own estimate was of the swings that are gone.
+            let errors = self.held_out(splines.iter(), 0.0);
+            let again = errors.map(|errors| Assessment::new(&plan.goal, None, Some(&errors)));
+            assessment = again.filter(|again| (1.0..assessment.share()).contains(&again.share())).unwrap_or(assessment);
+        }
+        let body = Body::Spline(bridged.or(splines.pop())?);
         Some(Candidate::new(&self.0, body, assessment, limit))
     }
 }

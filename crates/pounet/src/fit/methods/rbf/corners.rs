@@ -97,11 +97,17 @@ impl Corners {
     /// In an uneven table, each of its remote points is a corner. Together they count as much as the rows.
     pub fn remote(rows: &Rows, remote: &Rows) -> Self {
         let corner = |probe: usize| {
-            let square = |row: usize| (0..rows.inputs()).map(|input| (rows.u(row, input) - remote.u(probe, input)).powi(2)).sum();
-            let mut nearest: Vec<(f64, usize)> = (0..rows.len()).step_by(rows.len().div_ceil(4096)).map(|row| (square(row), row)).collect();
+            let square = |row: usize| {
+                (0..rows.inputs()).map(|input| (rows.u(row, input) - remote.u(probe, input)).powi(2)).sum()
+            };
+            let mut nearest: Vec<(f64, usize)> =
+                (0..rows.len()).step_by(rows.len().div_ceil(4096)).map(|row| (square(row), row)).collect();
             let count = NEIGHBOURS.min(nearest.len());
             nearest.select_nth_unstable_by(count - 1, |a, b| a.0.total_cmp(&b.0));
-            Corner { missing_rows: remote.weight(probe) * rows.len() as f64, neighbours: nearest[..count].iter().map(|own| own.1).collect() }
+            Corner {
+                missing_rows: remote.weight(probe) * rows.len() as f64,
+                neighbours: nearest[..count].iter().map(|own| own.1).collect(),
+            }
         };
         let unweighted: Vec<_> = remote.weights().map(f64::recip).enumerate().collect();
         Self { probes: remote.select(&unweighted), corners: (0..remote.len()).map(corner).collect(), is_of_box: false }

@@ -67,7 +67,8 @@ impl Estimator<'_> {
         let mut remote = Vec::new();
         for (output, &target) in outputs.iter().zip(self.target) {
             let in_corners = self.corners.map(|corners| Errors::new(&output.at_probes, corners.weights()));
-            let all = Errors::new(&output.at_rows, self.rows.weights()).pooled(in_corners.filter(|_| self.plan.remote.is_none()).unwrap_or_default());
+            let all = Errors::new(&output.at_rows, self.rows.weights())
+                .pooled(in_corners.filter(|_| self.plan.remote.is_none()).unwrap_or_default());
             remote.extend(in_corners.filter(|_| self.plan.remote.is_some()));
             let scale = (all.rms() * (target / all.measure(self.plan.goal.norm)).max(1.0)).max(1e-100);
             for ((square, error), weight) in squares.iter_mut().zip(&output.at_rows).zip(self.rows.weights()) {
@@ -143,11 +144,16 @@ impl Estimator<'_> {
                 let of_runs = self.plan.goal.gaps.map_or(1.0, |gaps| gaps.share(*singly, apart));
                 // The last runs in the corners are often interpolated and seldom wrong, as single rows are.
                 let interpolated = without[levels.len()..].iter().filter(|own| own.1 < INTERPOLATED_LEVEL).count();
-                let of_runs = ((LENIENCY.0 / runs.len() as f64).clamp(LENIENCY.1, 1.0) * of_runs, if 10 * interpolated <= runs.len() { 0.25 } else { 1.5 });
-                let shares = levels.iter().map(|level| (level, (HALF_GAP, 1.5))).chain(runs.values().map(|run| (run, of_runs)));
+                let of_runs = (
+                    (LENIENCY.0 / runs.len() as f64).clamp(LENIENCY.1, 1.0) * of_runs,
+                    if 10 * interpolated <= runs.len() { 0.25 } else { 1.5 },
+                );
+                let shares =
+                    levels.iter().map(|level| (level, (HALF_GAP, 1.5))).chain(runs.values().map(|run| (run, of_runs)));
                 for ((group, (share, memory)), (errors, independence)) in shares.zip(without) {
                     for (&row, error) in group.iter().zip(errors.iter()) {
-                        let floor = if sudden || independence < INTERPOLATED_LEVEL { memory * before(row) } else { 0.0 };
+                        let floor =
+                            if sudden || independence < INTERPOLATED_LEVEL { memory * before(row) } else { 0.0 };
                         between[row] = between[row].max(floor).max(share * error.abs() / root_weights[row]);
                     }
                 }
@@ -155,7 +161,8 @@ impl Estimator<'_> {
                     let independence =
                         |row: usize| sources.binary_search(&row).map_or(1.0, |row| influence.independence(row));
                     let products: f64 = at_rows.windows(2).map(|pair| pair[0] * pair[1]).sum();
-                    let correlation = products / at_rows.iter().map(|own| own * own).sum::<f64>().max(f64::MIN_POSITIVE);
+                    let correlation =
+                        products / at_rows.iter().map(|own| own * own).sum::<f64>().max(f64::MIN_POSITIVE);
                     let shared = correlation.max(0.0) * at_rows.len() as f64 / solved.net.unknowns() as f64;
                     let uncertainties = corners.uncertainties(&influence.at_probes, shared, |row| {
                         (at_rows[row].powi(2) / independence(row)).max(singly.powi(2))

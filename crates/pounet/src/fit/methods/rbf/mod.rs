@@ -148,7 +148,11 @@ impl<'a> GrownNet<'a> {
         let (assessment, size) =
             (Assessment::new(&self.plan.goal, Some(&stage.errors), held_out.as_deref()), stage.net.size());
         // No search can learn what is beside a sheet, so that is only told at the end.
-        let assessment = if self.plan.goal.is_on_sheet { assessment } else { assessment.with_region(&self.plan.goal, &stage.remote) };
+        let assessment = if self.plan.goal.is_on_sheet {
+            assessment
+        } else {
+            assessment.with_region(&self.plan.goal, &stage.remote)
+        };
         // While the errors on the rows still fall fast, those far from them may follow.
         let on_rows = assessment.0[assessment.worst()].on_rows;
         let is_gaining = !stage.remote.is_empty() && on_rows < 0.7 * self.least_on_rows;
@@ -169,14 +173,17 @@ impl<'a> Method<'a> for GrownNet<'a> {
     fn advance(&mut self, budget: &Budget<'_>) -> Option<Candidate<'a>> {
         self.is_paused = false;
         let halt = self.grow(budget).err();
-        if std::env::var("TR2").is_ok() { eprintln!("  idle {} ended {} own {:e} singly {:e}", self.best.idle, self.leader().has_ended(), self.leader().best().errors[0].rms(), self.leader().best().at_rows[0]); } // TEMP
         let (stage, assessment, _) = self.best.kept.as_ref()?;
         let refitted =
             self.plan.goal.validate.then(|| on_every_row(stage, self.prepared.folds().all(), &|| budget.go_on()));
         let net = refitted.and_then(Result::ok).unwrap_or_else(|| stage.net.clone());
         let limit = halt.or_else(|| self.leader().limit()).or(self.is_paused.then_some(StopReason::MaxParams));
         let assessment = assessment.clone();
-        let assessment = if self.plan.goal.is_on_sheet { assessment.with_region(&self.plan.goal, &stage.remote) } else { assessment };
+        let assessment = if self.plan.goal.is_on_sheet {
+            assessment.with_region(&self.plan.goal, &stage.remote)
+        } else {
+            assessment
+        };
         Some(Candidate::new(&self.prepared, Body::Rbf(Evaluator::new(net)), assessment, limit))
     }
 

@@ -56,7 +56,17 @@ impl Stage {
         let Self { net, errors, at_rows, fitted, ridge, .. } = self;
         let (net, errors, at_rows, fitted, ridge) =
             (net.clone(), errors.clone(), at_rows.clone(), fitted.clone(), ridge.clone());
-        Self { net, errors, remote: self.remote.clone(), at_rows, fitted, ridge, misses: Vec::new(), squares: Vec::new(), ..*self }
+        Self {
+            net,
+            errors,
+            remote: self.remote.clone(),
+            at_rows,
+            fitted,
+            ridge,
+            misses: Vec::new(),
+            squares: Vec::new(),
+            ..*self
+        }
     }
 
     /// The share of the error that is not noise, as far as rows to spare and neighbours' errors show.

@@ -55,7 +55,16 @@ impl Trainer {
         Self {
             plan: plan.clone(),
             target: Target::new(&plan.goal, aim, rows.len()),
-            corners: plan.goal.validate.then(|| plan.remote.as_ref().map(|remote| Corners::remote(&rows, remote)).or_else(|| Corners::new(&rows, &plan.edges))).flatten(),
+            corners: plan
+                .goal
+                .validate
+                .then(|| {
+                    plan.remote
+                        .as_ref()
+                        .map(|remote| Corners::remote(&rows, remote))
+                        .or_else(|| Corners::new(&rows, &plan.edges))
+                })
+                .flatten(),
             sampler: Sampler::new(rows.len(), plan.seed),
             rows,
             rows_per_unknown: ROWS_PER_UNKNOWN,

@@ -49,7 +49,8 @@ impl<'a> Cover<'a> {
             hull.trim(&self.spanned(&node.members), setting);
             (node.volume * hull.volume / node.hull.volume, (hull, node.members.clone()))
         };
-        let (volumes, mut cells): (Vec<f64>, Vec<(Hull, _)>) = pruned(&root, WORTH.1 * least).1.par_iter().map(trimmed).unzip();
+        let (volumes, mut cells): (Vec<f64>, Vec<(Hull, _)>) =
+            pruned(&root, WORTH.1 * least).1.par_iter().map(trimmed).unzip();
         cells.sort_by(|a, b| b.0.volume.total_cmp(&a.0.volume));
         let cost = volumes.iter().sum::<f64>() * (1.0 + root.chance + WORTH.1);
         if cost < Hull::of_box(&setting.bounds).volume { cells } else { Vec::new() }
@@ -57,7 +58,8 @@ impl<'a> Cover<'a> {
 
     /// Some points, and those that they are linked to.
     fn spanned(&self, members: &[usize]) -> Vec<&[f64]> {
-        let mut all: Vec<usize> = members.iter().flat_map(|&member| &self.links[member]).chain(members).copied().collect();
+        let mut all: Vec<usize> =
+            members.iter().flat_map(|&member| &self.links[member]).chain(members).copied().collect();
         all.sort_unstable();
         all.dedup();
         all.into_iter().map(|point| self.points.point(point)).collect()
@@ -73,9 +75,22 @@ impl<'a> Cover<'a> {
             let (lower, upper) = members.iter().partition(|&&member| self.points.point(member)[input] < at);
             let (mut below, mut above) = (bounds.to_vec(), bounds.to_vec());
             (below[input].1, above[input].0) = (at, at);
-            Box::new(rayon::join(|| self.grow(lower, &below, setting, depth + 1), || self.grow(upper, &above, setting, depth + 1)).into())
+            Box::new(
+                rayon::join(
+                    || self.grow(lower, &below, setting, depth + 1),
+                    || self.grow(upper, &above, setting, depth + 1),
+                )
+                .into(),
+            )
         });
-        Node { volume: hull.volume_within(bounds), hull, chance: WORTH.0 / (members.len() as f64 * setting.weight), is_parted: cut.is_some_and(|cut| cut.2), members, halves }
+        Node {
+            volume: hull.volume_within(bounds),
+            hull,
+            chance: WORTH.0 / (members.len() as f64 * setting.weight),
+            is_parted: cut.is_some_and(|cut| cut.2),
+            members,
+            halves,
+        }
     }
 
     /// An input, where the upper side starts, and whether that is at a wide gap or else in the middle of the longest side.
@@ -99,28 +114,27 @@ impl<'a> Cover<'a> {
     }
 }
 
-    /// The leaves whose volume is least when each cut has a price, and that cost.
-    fn pruned(node: &Node, price: f64) -> (f64, Vec<&Node>) {
-        let cut = node.halves.as_deref().map(|halves| {
-            let [lower, upper] = halves.each_ref().map(|half| pruned(half, price));
-            let leaves = [lower.1, upper.1].concat();
-            let usual = leaves.iter().map(|leaf| leaf.volume).sum::<f64>() * node.chance;
-            (lower.0 + upper.0 + if node.is_parted { usual } else { price.max(usual) }, leaves)
-        });
-        cut.filter(|cut| cut.0 < node.volume).unwrap_or((node.volume, vec![node]))
-    }
+/// The leaves whose volume is least when each cut has a price, and that cost.
+fn pruned(node: &Node, price: f64) -> (f64, Vec<&Node>) {
+    let cut = node.halves.as_deref().map(|halves| {
+        let [lower, upper] = halves.each_ref().map(|half| pruned(half, price));
+        let leaves = [lower.1, upper.1].concat();
+        let usual = leaves.iter().map(|leaf| leaf.volume).sum::<f64>() * node.chance;
+        (lower.0 + upper.0 + if node.is_parted { usual } else { price.max(usual) }, leaves)
+    });
+    cut.filter(|cut| cut.0 < node.volume).unwrap_or((node.volume, vec![node]))
+}
 
-    fn links(points: &Neighbours, spans: &[f64], point: usize) -> Vec<usize> {
-        let (mut links, from) = (Vec::new(), points.point(point));
-        for (input, &span) in (0..from.len()).flat_map(|input| spans.iter().map(move |span| (input, span))) {
-            for step in [span, -span] {
-                let mut place = from.to_vec();
-                place[input] += step;
-                let other = points.nearest(&place, |_| true).0;
-                let is_near = squared_distance(from, points.point(other)) <= 4.0 * span * span;
-                links.extend((is_near && other != point).then_some(other));
-            }
+fn links(points: &Neighbours, spans: &[f64], point: usize) -> Vec<usize> {
+    let (mut links, from) = (Vec::new(), points.point(point));
+    for (input, &span) in (0..from.len()).flat_map(|input| spans.iter().map(move |span| (input, span))) {
+        for step in [span, -span] {
+            let mut place = from.to_vec();
+            place[input] += step;
+            let other = points.nearest(&place, |_| true).0;
+            let is_near = squared_distance(from, points.point(other)) <= 4.0 * span * span;
+            links.extend((is_near && other != point).then_some(other));
         }
-        links
     }
-
+    links
+}

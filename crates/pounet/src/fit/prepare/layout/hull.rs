@@ -73,7 +73,9 @@ impl Hull {
         let mut ball = Limit { forms: axes };
         let furthest = extent(points.iter().map(|point| ball.level(point).sqrt()).collect(), setting).1;
         ball.forms.iter_mut().for_each(|form| form.2 *= allowance * furthest.max(1.0));
-        for (limits, cover, is_round) in [(slabs(&hull.axes), hull.axes.clone(), false), (vec![ball.clone()], ball.forms, true)] {
+        for (limits, cover, is_round) in
+            [(slabs(&hull.axes), hull.axes.clone(), false), (vec![ball.clone()], ball.forms, true)]
+        {
             let mut cut = Self { cell: [hull.cell.clone(), limits].concat(), ..hull.clone() };
             if volume(&cover, is_round) < volume(&cut.cover, cut.is_round) {
                 (cut.cover, cut.is_round) = (cover, is_round);
@@ -96,7 +98,8 @@ impl Hull {
         }
         let some = || points.iter().step_by(points.len().div_ceil(2048));
         let distance = |draw: &[f64]| some().map(|point| squared_distance(draw, point)).fold(f64::MAX, f64::min);
-        let mut draws: Vec<_> = (0..3 * DRAWS).filter_map(|_| self.draw(&mut random)).map(|draw| (distance(&draw), draw)).collect();
+        let mut draws: Vec<_> =
+            (0..3 * DRAWS).filter_map(|_| self.draw(&mut random)).map(|draw| (distance(&draw), draw)).collect();
         draws.sort_by(|a, b| b.0.total_cmp(&a.0));
         let mut tried = 0;
         for _ in 0..TRIMS {
@@ -124,7 +127,8 @@ impl Hull {
         if self.cell.len() == bounds.len() {
             return self.volume * sides.product::<f64>();
         }
-        let (mut random, is_in) = (Xoshiro256PlusPlus::seed_from_u64(0), |(v, &(low, high)): (&f64, _)| (low..=high).contains(v));
+        let (mut random, is_in) =
+            (Xoshiro256PlusPlus::seed_from_u64(0), |(v, &(low, high)): (&f64, _)| (low..=high).contains(v));
         let points: Vec<_> = (0..DRAWS).filter_map(|_| self.draw(&mut random)).collect();
         let hits = points.iter().filter(|point| point.iter().zip(bounds).all(is_in)).count();
         self.volume * (hits as f64 + 0.5) / (points.len() as f64 + 0.5)
@@ -149,17 +153,24 @@ impl Hull {
 
 /// The direction to a place from the nearest point of the convex hull of some points (Gilbert 1966).
 fn separating(place: &[f64], points: &[&[f64]]) -> Option<Form> {
-    let (mut nearest, dot) = (points[0].to_vec(), |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>());
+    let (mut nearest, dot) =
+        (points[0].to_vec(), |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>());
     let from = |to: &[f64], from: &[f64]| to.iter().zip(from).map(|(to, from)| to - from).collect::<Vec<_>>();
     let mut best = (f64::MIN, Vec::new());
     for _ in 0..48 {
         let toward = from(place, &nearest);
-        let (length, (height, furthest)) =
-            (dot(&toward, &toward).sqrt(), points.iter().map(|point| (dot(point, &toward), point)).max_by(|a, b| a.0.total_cmp(&b.0))?);
+        let (length, (height, furthest)) = (
+            dot(&toward, &toward).sqrt(),
+            points.iter().map(|point| (dot(point, &toward), point)).max_by(|a, b| a.0.total_cmp(&b.0))?,
+        );
         let (step, clearance) = (from(furthest, &nearest), (dot(place, &toward) - height) / length);
         let share = (dot(&toward, &step) / dot(&step, &step).max(f64::MIN_POSITIVE)).clamp(0.0, 1.0);
         nearest.iter_mut().zip(step).for_each(|(own, step)| *own += share * step);
-        best = if clearance > best.0 { (clearance, toward.iter().map(|own| own / length).enumerate().collect()) } else { best };
+        best = if clearance > best.0 {
+            (clearance, toward.iter().map(|own| own / length).enumerate().collect())
+        } else {
+            best
+        };
     }
     (!best.1.is_empty()).then_some(Form(best.1, 0.0, 0.0))
 }
@@ -178,7 +189,8 @@ fn volume(cover: &[Form], is_round: bool) -> f64 {
 fn extent(mut values: Vec<f64>, setting: &Setting) -> (f64, f64) {
     let (last, gaps) = (values.len() - 1, MARGIN.1.min(values.len() - 1));
     let mut end = |sign: f64| {
-        let (outer, &mut inner, _) = values.select_nth_unstable_by(gaps.min(last), |a, b| (sign * a).total_cmp(&(sign * b)));
+        let (outer, &mut inner, _) =
+            values.select_nth_unstable_by(gaps.min(last), |a, b| (sign * a).total_cmp(&(sign * b)));
         let outermost = outer.iter().map(|value| sign * value).fold(sign * inner, f64::min);
         let margin = setting.caution * MARGIN.0 * (sign * inner - outermost) / gaps.max(1) as f64;
         sign * (outermost - margin.min(setting.widest_margin))
@@ -189,7 +201,8 @@ fn extent(mut values: Vec<f64>, setting: &Setting) -> (f64, f64) {
 /// Each with the mean along it and the standard deviation, the shortest first.
 fn principal_axes(points: &[&[f64]]) -> Option<Vec<Form>> {
     let (inputs, count) = (points[0].len(), points.len() as f64);
-    let mean: Vec<f64> = (0..inputs).map(|input| points.iter().map(|point| point[input]).sum::<f64>() / count).collect();
+    let mean: Vec<f64> =
+        (0..inputs).map(|input| points.iter().map(|point| point[input]).sum::<f64>() / count).collect();
     let centered = Mat::from_fn(points.len(), inputs, |point, input| points[point][input] - mean[input]);
     let eigen = (centered.transpose() * &centered).self_adjoint_eigen(Side::Lower).ok()?;
     let axis = |index: usize| {

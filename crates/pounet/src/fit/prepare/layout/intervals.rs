@@ -18,14 +18,18 @@ pub(super) fn between_holes(mut places: Vec<f64>, bounds: (f64, f64)) -> Vec<Hul
         let mut beside = (gap.saturating_sub(HOLE.2)..gaps.len().min(gap + HOLE.2 + 1)).filter(|&other| other != gap);
         gaps[gap] > least && beside.all(|other| gaps[gap] > HOLE.1 * gaps[other])
     };
-    let ends: Vec<usize> = [0].into_iter().chain((0..gaps.len()).filter(is_hole).map(|gap| gap + 1)).chain([places.len()]).collect();
+    let ends: Vec<usize> =
+        [0].into_iter().chain((0..gaps.len()).filter(is_hole).map(|gap| gap + 1)).chain([places.len()]).collect();
     let hull = |ends: &[usize]| {
         let (own, before, after) = (&places[ends[0]..ends[1]], ends[0].checked_sub(1), ends[1] - 1);
         // Rows in even steps were chosen to end where they do.
         let is_even = |gaps: &[f64]| gaps.windows(2).take(4).all(|pair| (pair[1] - pair[0]).abs() <= 0.01 * pair[0]);
         let hole = before.into_iter().chain([after]).filter_map(|gap| gaps.get(gap)).fold(f64::MAX, |a, &b| a.min(b));
         let widest_margin = if is_even(&gaps[ends[0]..after]) { 0.0 } else { 0.25 * hole };
-        Hull::new(&own.chunks(1).collect::<Vec<_>>(), &Setting { widest_margin, bounds: vec![bounds], weight: 0.0, caution: 1.0 })
+        Hull::new(
+            &own.chunks(1).collect::<Vec<_>>(),
+            &Setting { widest_margin, bounds: vec![bounds], weight: 0.0, caution: 1.0 },
+        )
     };
     ends.windows(2).filter(|_| ends.len() > 2).map(hull).collect()
 }

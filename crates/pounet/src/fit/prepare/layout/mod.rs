@@ -56,8 +56,18 @@ pub(crate) struct Layout {
 
 impl Layout {
     pub fn even(table: &Table<'_>) -> Self {
-        let (features, bounds): (Vec<_>, Vec<_>) = (0..table.data.inputs()).filter_map(|input| feature(table, input)).unzip();
-        Self { features, bounds, hulls: Vec::new(), stretches: None, emphasis: None, gaps: None, sheet: None, remote: Vec::new() }
+        let (features, bounds): (Vec<_>, Vec<_>) =
+            (0..table.data.inputs()).filter_map(|input| feature(table, input)).unzip();
+        Self {
+            features,
+            bounds,
+            hulls: Vec::new(),
+            stretches: None,
+            emphasis: None,
+            gaps: None,
+            sheet: None,
+            remote: Vec::new(),
+        }
     }
 
     pub fn new(table: &Table<'_>) -> Self {
@@ -73,10 +83,12 @@ impl Layout {
         let firsts: Vec<u32> = table.groups.iter().map(|group| table.rows[group.start]).collect();
         let most = if inputs == 1 { 4 * MEASURED } else { SEARCHED / inputs.max(inputs * inputs / 4) };
         let (rows, groups) = spread(&firsts, most, 0);
-        let points = Neighbours::new(inputs, rows.iter().flat_map(|&row| self.place(table.data.x(row as usize))).collect());
+        let points =
+            Neighbours::new(inputs, rows.iter().flat_map(|&row| self.place(table.data.x(row as usize))).collect());
         let spacing = spacing(&points);
         if inputs == 1 {
-            let places = firsts.iter().map(|&row| self.features[0].at(table.data.x(row as usize)[self.features[0].input])[0]);
+            let places =
+                firsts.iter().map(|&row| self.features[0].at(table.data.x(row as usize)[self.features[0].input])[0]);
             self.hulls = intervals::between_holes(places.collect(), self.bounds[0]);
         }
         if !spacing.is_normal() || self.hulls.is_empty() && self.is_even(&points, spacing, random) {
@@ -90,29 +102,41 @@ impl Layout {
         let probes = self.draws(if inputs <= 3 { (2 * points.len()).clamp(2048, 16_384) } else { 1024 }, random);
         let nearest: Vec<(usize, f64)> = probes.par_iter().map(|probe| points.nearest(probe, |_| true)).collect();
         let mut emphasis = vec![0.5; firsts.len()];
-        nearest.iter().for_each(|&(point, _)| emphasis[groups[point]] += 0.5 * firsts.len() as f64 / probes.len() as f64);
+        nearest
+            .iter()
+            .for_each(|&(point, _)| emphasis[groups[point]] += 0.5 * firsts.len() as f64 / probes.len() as f64);
         self.emphasis = Some(emphasis);
 
         let remoteness = rms(nearest.iter().map(|own| own.1));
         self.sheet = cells.filter(|_| strands.is_none()).and_then(|cells| sheet::find(&cells.0, &cells.1, remoteness));
         let point_at = |probe: usize, place: &[f64]| self.point(place, table.data.x(rows[nearest[probe].0] as usize));
         // Errors grow steeply with the distance from the rows, so the furthest places are the likeliest to be drawn.
-        let chances: Vec<f64> = nearest.iter().map(|(_, distance)| distance.hypot(spacing).powi(inputs.max(4) as i32)).collect();
+        let chances: Vec<f64> =
+            nearest.iter().map(|(_, distance)| distance.hypot(spacing).powi(inputs.max(4) as i32)).collect();
         let (step, mut sum) = (chances.iter().sum::<f64>() / BLOCK as f64, 0.0);
         let remote = chances.iter().enumerate().filter(|_| inputs > 1).filter_map(|(probe, chance)| {
             let before = sum;
             sum += chance / step;
-            ((sum + 0.5).floor() > (before + 0.5).floor()).then(|| (point_at(probe, &probes[probe]), (step / chance).max(1.0) / probes.len() as f64))
+            ((sum + 0.5).floor() > (before + 0.5).floor())
+                .then(|| (point_at(probe, &probes[probe]), (step / chance).max(1.0) / probes.len() as f64))
         });
         self.remote = remote.collect();
 
         // The levels of a grid are left out by each method, and runs and named groups are known exactly.
-        let has_levels = |radius: f64| table.levels.iter().any(|own| !own.dividers.is_empty() && radius * (own.dividers.len() as f64) < 2.0);
+        let has_levels = |radius: f64| {
+            table.levels.iter().any(|own| !own.dividers.is_empty() && radius * (own.dividers.len() as f64) < 2.0)
+        };
         if let Some(radius) = strands.filter(|&radius| !has_levels(radius) && table.runs.is_none()) {
             let stretches = Stretches::new(&points, radius.max(remoteness));
-            let own: Vec<usize> = (0..points.len()).into_par_iter().map(|point| stretches.at(points.point(point))).collect();
-            let apart = |&(point, _): &(usize, f64)| points.nearest(points.point(point), |other| own[other] != own[point]).1;
-            self.gaps = Some(Gaps { rows: spacing, region: remoteness, held_out: rms(nearest.iter().take(MEASURED).map(apart)) });
+            let own: Vec<usize> =
+                (0..points.len()).into_par_iter().map(|point| stretches.at(points.point(point))).collect();
+            let apart =
+                |&(point, _): &(usize, f64)| points.nearest(points.point(point), |other| own[other] != own[point]).1;
+            self.gaps = Some(Gaps {
+                rows: spacing,
+                region: remoteness,
+                held_out: rms(nearest.iter().take(MEASURED).map(apart)),
+            });
             self.stretches = Some(stretches);
         }
     }
@@ -130,13 +154,20 @@ impl Layout {
         let furthest = distances.iter().copied().fold(0.0, f64::max);
         // Among random points, a ball of t times the median distance is empty with the chance 2^(−t^d). At a side,
         // half of it is.
-        let by_chance = (2.0 * (count as f64).log2() + 8.0).powf(1.0 / inputs as f64) * if inputs > 1 { 1.25 } else { 1.0 };
+        let by_chance =
+            (2.0 * (count as f64).log2() + 8.0).powf(1.0 / inputs as f64) * if inputs > 1 { 1.25 } else { 1.0 };
         let usual = *distances.select_nth_unstable_by(count / 2, f64::total_cmp).1;
-        usual < SPARSER * spacing * (1.0 + 2.0 / (points.len() as f64).sqrt() / inputs as f64) && furthest < by_chance * spacing
+        usual < SPARSER * spacing * (1.0 + 2.0 / (points.len() as f64).sqrt() / inputs as f64)
+            && furthest < by_chance * spacing
     }
 
     /// Some of the points, and the cells around them.
-    fn cover(&self, table: &Table<'_>, points: &Neighbours, strands: Option<f64>) -> (Neighbours, Vec<(Hull, Vec<usize>)>) {
+    fn cover(
+        &self,
+        table: &Table<'_>,
+        points: &Neighbours,
+        strands: Option<f64>,
+    ) -> (Neighbours, Vec<(Hull, Vec<usize>)>) {
         // Some points are kept back, to see that the margins are wide enough.
         let all = Vec::from_iter(0..points.len() as u32);
         let picks = spread(&all, (COVERED / points.inputs.max(2)).min(points.len() * 3 / 4), 0).1;
@@ -147,20 +178,38 @@ impl Layout {
             None => (vec![2.5 * spacing(&some)], some.len(), f64::MAX),
         };
         // Levels that were drawn at random are now and then far apart.
-        for (feature, dividers) in self.features.iter().map(|own| (own, &table.levels[own.input].dividers)).filter(|_| strands.is_some()) {
-            let places: Vec<f64> = [-1.0].into_iter().chain(dividers.iter().map(|&x| feature.at(x)[0])).chain([1.0]).collect();
+        for (feature, dividers) in
+            self.features.iter().map(|own| (own, &table.levels[own.input].dividers)).filter(|_| strands.is_some())
+        {
+            let places: Vec<f64> =
+                [-1.0].into_iter().chain(dividers.iter().map(|&x| feature.at(x)[0])).chain([1.0]).collect();
             let widest = places.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max);
-            spans.extend((widest > spans[1] && widest * (dividers.len() as f64) < 6.0 && !dividers.is_empty()).then_some(1.1 * widest));
+            spans.extend(
+                (widest > spans[1] && widest * (dividers.len() as f64) < 6.0 && !dividers.is_empty())
+                    .then_some(1.1 * widest),
+            );
         }
-        let independent = table.runs.as_ref().filter(|runs| runs.are_found).map_or(independent, |runs| runs.count.min(independent));
-        let setting = Setting { bounds: self.bounds.clone(), weight: independent as f64 / some.len() as f64, widest_margin, caution: 1.0 };
+        let independent =
+            table.runs.as_ref().filter(|runs| runs.are_found).map_or(independent, |runs| runs.count.min(independent));
+        let setting = Setting {
+            bounds: self.bounds.clone(),
+            weight: independent as f64 / some.len() as f64,
+            widest_margin,
+            caution: 1.0,
+        };
         let cover = Cover::new(&some, &spans);
         let suffice = |cells: &Vec<(Hull, Vec<usize>)>| {
             let tried = || others.iter().step_by(others.len().div_ceil(2048));
-            let missed = tried().filter(|&&point| !cells.iter().any(|(hull, _)| is_within(&hull.cell, points.point(point))));
+            let missed =
+                tried().filter(|&&point| !cells.iter().any(|(hull, _)| is_within(&hull.cell, points.point(point))));
             cells.is_empty() || missed.count() as f64 <= MISSED * tried().count() as f64
         };
-        let cells = [1.0, 2.0, 4.0].into_iter().map(|caution| cover.cells(&Setting { caution, ..setting.clone() })).find(suffice);
+        // Few points cannot vouch for the narrowest margins.
+        let cells = [1.0, 2.0, 4.0]
+            .into_iter()
+            .skip(usize::from(others.len() < MEASURED / 2))
+            .map(|caution| cover.cells(&Setting { caution, ..setting.clone() }))
+            .find(suffice);
         let cells = cells.unwrap_or_else(|| cover.cells(&Setting { caution: 8.0, ..setting }));
         (some, cells)
     }
@@ -170,20 +219,26 @@ impl Layout {
         let given = table.data.validation_data();
         let given = given.iter().flat_map(|data| table.given.iter().map(|&row| data.x(row as usize)));
         let is_left_out = |x: &&[f64]| !self.holds(&self.place(x));
-        let rows = (0..table.data.rows()).into_par_iter().filter(|&row| !self.hulls.is_empty() && table.data.is_usable(row));
+        let rows =
+            (0..table.data.rows()).into_par_iter().filter(|&row| !self.hulls.is_empty() && table.data.is_usable(row));
         let mut strays: Vec<&[f64]> = rows.map(|row| table.data.x(row)).filter(is_left_out).collect();
         strays.extend(given.filter(is_left_out));
         strays.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
         for place in strays.into_iter().map(|x| self.place(x)).collect::<Vec<_>>() {
             let excess = |cell: &Convex| cell.iter().map(|limit| limit.excess(&place)).sum::<f64>();
-            let nearest = self.hulls.iter_mut().map(|hull| (excess(&hull.cell), hull)).min_by(|a, b| a.0.total_cmp(&b.0));
+            let nearest =
+                self.hulls.iter_mut().map(|hull| (excess(&hull.cell), hull)).min_by(|a, b| a.0.total_cmp(&b.0));
             for limit in nearest.into_iter().flat_map(|(_, hull)| &mut hull.cell) {
                 let (level, slack) = (limit.level(&place).sqrt(), 1e-9);
                 match &mut limit.forms[..] {
                     _ if level <= 1.0 => {}
                     [form] => {
                         let step = 0.5 * (level - 1.0) * form.2;
-                        *form = Form(form.0.clone(), form.1 + step.copysign(form.along(&place) - form.1), form.2 + step + slack);
+                        *form = Form(
+                            form.0.clone(),
+                            form.1 + step.copysign(form.along(&place) - form.1),
+                            form.2 + step + slack,
+                        );
                     }
                     forms => forms.iter_mut().for_each(|form| form.2 *= level + slack),
                 }
@@ -198,7 +253,8 @@ impl Layout {
     /// At most the distance of a point from the region, or from the margin around the rows.
     pub fn distance(&self, x: &[f64]) -> f64 {
         let place = self.place(x);
-        let beyond = place.iter().zip(&self.bounds).map(|(v, (low, high))| (low - v).max(v - high) - 1e-9).fold(0.0, f64::max);
+        let beyond =
+            place.iter().zip(&self.bounds).map(|(v, (low, high))| (low - v).max(v - high) - 1e-9).fold(0.0, f64::max);
         self.hulls.iter().map(|hull| distance_from(&hull.cell, &place)).reduce(f64::min).unwrap_or(0.0).max(beyond)
     }
 
@@ -218,7 +274,10 @@ impl Layout {
 
     /// About so many places that are equally likely anywhere in the region.
     fn draws(&self, count: usize, random: &mut Xoshiro256PlusPlus) -> Vec<Vec<f64>> {
-        let whole = [Hull::of_box(&self.bounds)];
+        // Fresh points seldom reach the outer half of a margin.
+        let whole = [Hull::of_box(
+            &self.bounds.iter().map(|(low, high)| (0.5 * (low - 1.0), 0.5 * (high + 1.0))).collect::<Vec<_>>(),
+        )];
         let hulls = if self.hulls.is_empty() { &whole[..] } else { &self.hulls };
         let total: f64 = hulls.iter().map(|hull| hull.volume).sum();
         let draw = |_| {
@@ -245,10 +304,12 @@ impl Layout {
     /// Points all over the box of a model with these inputs. Some are pushed to its sides, from a box that is wider by a share.
     pub fn all_over(&self, inputs: &[Input], count: usize, push: f64) -> Vec<Vec<f64>> {
         let random = &mut Xoshiro256PlusPlus::seed_from_u64(push.to_bits());
-        let (lows, highs): (Vec<f64>, Vec<f64>) = inputs.iter().map(|own| if own.periodic { own.domain } else { own.reach }).unzip();
+        let (lows, highs): (Vec<f64>, Vec<f64>) =
+            inputs.iter().map(|own| if own.periodic { own.domain } else { own.reach }).unzip();
         let ends = [self.place(&lows), self.place(&highs)];
         let point = |_| {
-            let mut draw = |(low, high): (&f64, &f64)| low + (high - low) * random.random_range(-push..1.0 + push).clamp(0.0, 1.0);
+            let mut draw =
+                |(low, high): (&f64, &f64)| low + (high - low) * random.random_range(-push..1.0 + push).clamp(0.0, 1.0);
             let plain: Vec<f64> = lows.iter().zip(&highs).map(&mut draw).collect();
             self.point(&ends[0].iter().zip(&ends[1]).map(draw).collect::<Vec<_>>(), &plain)
         };
@@ -262,8 +323,9 @@ impl Layout {
 
     /// Its features, for inputs that are given as `(x − center) / radius`.
     pub fn features(&self, inputs: &[Input]) -> Vec<Feature> {
-        let rescaled = |own: &Feature| {
-            Feature { before: (inputs[own.input].radius, inputs[own.input].center + own.before.1), ..*own }
+        let rescaled = |own: &Feature| Feature {
+            before: (inputs[own.input].radius, inputs[own.input].center + own.before.1),
+            ..*own
         };
         self.features.iter().map(rescaled).collect()
     }
@@ -279,7 +341,8 @@ impl Layout {
 fn feature(table: &Table<'_>, input: usize) -> Option<(Feature, (f64, f64))> {
     let (knowledge, (low, high)) = (&table.options.knowledge, table.summary.range(input));
     let is_log = knowledge.log.as_ref().is_some_and(|log| log.contains(&input)) || table.is_skewed(input);
-    let (map, shift, scale): (_, _, fn(f64) -> f64) = if is_log { (Map::Log, 0.0, f64::ln) } else { (Map::Plain, -low, |x| x) };
+    let (map, shift, scale): (_, _, fn(f64) -> f64) =
+        if is_log { (Map::Log, 0.0, f64::ln) } else { (Map::Plain, -low, |x| x) };
     let (first, radius) = (scale(low + shift), 0.5 * (scale(high) - scale(low)));
     let (below, above) = margins(table, input, is_log);
     let feature = Feature { input, before: (1.0, shift), map, after: (radius.recip(), -first / radius - 1.0) };
@@ -293,7 +356,8 @@ fn some(count: usize) -> impl Iterator<Item = usize> {
 
 /// The median distance from a point to the nearest other.
 fn spacing(points: &Neighbours) -> f64 {
-    let apart = |point: usize| points.nearest(points.point(point), |other| points.point(other) != points.point(point)).1;
+    let apart =
+        |point: usize| points.nearest(points.point(point), |other| points.point(other) != points.point(point)).1;
     let mut distances: Vec<f64> = some(points.len()).map(apart).collect();
     let middle = distances.len() / 2;
     *distances.select_nth_unstable_by(middle, f64::total_cmp).1

@@ -21,7 +21,8 @@ impl Neighbours {
     pub fn new(inputs: usize, points: Vec<f64>) -> Self {
         let count = points.len() / inputs;
         let boxes = vec![(f64::MAX, f64::MIN); 2 * count.div_ceil(LEAF).next_power_of_two() * inputs];
-        let (mut this, mut order) = (Self { inputs, points, order: Vec::new(), boxes }, Vec::from_iter(0..count as u32));
+        let (mut this, mut order) =
+            (Self { inputs, points, order: Vec::new(), boxes }, Vec::from_iter(0..count as u32));
         this.split(1, &mut order);
         Self { order, ..this }
     }
@@ -74,7 +75,14 @@ impl Neighbours {
     }
 
     /// Calls `visit` with each point whose squared distance is below the bound, which it then sets anew.
-    fn search(&self, node: usize, members: &[u32], place: &[f64], bound: &mut f64, visit: &mut impl FnMut(usize, f64) -> f64) {
+    fn search(
+        &self,
+        node: usize,
+        members: &[u32],
+        place: &[f64],
+        bound: &mut f64,
+        visit: &mut impl FnMut(usize, f64) -> f64,
+    ) {
         if members.len() <= LEAF {
             for &member in members {
                 let square = squared_distance(self.point(member as usize), place);

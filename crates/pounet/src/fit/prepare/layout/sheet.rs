@@ -50,10 +50,14 @@ pub(super) fn find(points: &Neighbours, cells: &[(Hull, Vec<usize>)], remoteness
         };
         // A misfit that falls with the degree is the sheet's shape, and not the scatter of its rows.
         let (least, rougher) = (misfit(degree), misfit(degree.saturating_sub(1)));
-        Some([(least / across.2 / THIN.0).min(across.2 / along.last()?.2 / THIN.1), if least > 0.7 * rougher { least } else { 0.0 }])
+        Some([
+            (least / across.2 / THIN.0).min(across.2 / along.last()?.2 / THIN.1),
+            if least > 0.7 * rougher { least } else { 0.0 },
+        ])
     };
     let each = cells.iter().step_by(cells.len().div_ceil(CELLS).max(1));
-    let each: Vec<(f64, [f64; 2])> = each.map(|cell| (cell.0.volume, of_cell(cell).unwrap_or([f64::MAX, 0.0]))).collect();
+    let each: Vec<(f64, [f64; 2])> =
+        each.map(|cell| (cell.0.volume, of_cell(cell).unwrap_or([f64::MAX, 0.0]))).collect();
     // By volume, since a few thick cells hold most of the region.
     let median = |which: usize| {
         let (mut each, mut left) = (each.clone(), 0.5 * each.iter().map(|own| own.0).sum::<f64>());
