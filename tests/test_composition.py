@@ -48,6 +48,8 @@ OPTIONS = {
     "validation": (X[:50], Y[:50]),
     "weights": X[:, 0],
     "max_params": 2000,
+    "groups": np.arange(400) % 20,
+    "noise": 0.01,
 }
 METHODS = {
     "`rbf`": {"partition": "rbf"},

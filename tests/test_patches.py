@@ -113,6 +113,7 @@ def test_uneven_samples(sample, rng):
     assert error(model, fresh, waves(fresh)) < 1e-4
 
 
+@pytest.mark.filterwarnings("ignore::pounet.ToleranceWarning")
 def test_a_hole_holds_no_huge_values(rng):
     x, fresh = ring(rng, 300_000), rng.random((50_000, 2))
     model = pounet.fit(x, np.sin(150 * x.prod(axis=1)), tol=1e-5)

@@ -86,8 +86,10 @@ def lissajous(rng, rows):
     return 0.5 + 0.5 * np.column_stack([np.sin(3 * t + 0.5), np.sin(2 * t)])
 
 
-def test_a_curve_that_crosses_itself_keeps_the_promise(rng):
-    x = lissajous(rng, 2000)
+@pytest.mark.parametrize(("seed", "rows"), [(2027, 2000), (1, 1000), (2, 6000), (3, 2000)])
+def test_a_curve_that_crosses_itself_keeps_the_promise(seed, rows):
+    rng = np.random.default_rng(seed)
+    x = lissajous(rng, rows)
     keeps_the_promise(pounet.fit(x, bump(x)), bump, x, rng)
 
 
@@ -226,7 +228,7 @@ def test_the_command_takes_groups_of_text_and_counts_rows_in_holes(command, tmp_
         command("fit", "table.csv", "--group", "run", "--noise", "0.07", "-o", "model.json").returncode == 0
     )
     model = pounet.load(tmp_path / "model.json")
-    assert (model.input_names, model.report.noise) == (("a", "b"), pytest.approx(0.07))
+    assert (model.input_names, model.report.noise) == (["a", "b"], pytest.approx(0.07))
     assert "1 " in command("eval", "model.json", "points.csv").stderr
     refusal = command("fit", "table.csv", "--group", "run", "--checkpoint", "tiles", "-o", "other.json")
     assert (refusal.returncode, "cannot hold out whole groups" in refusal.stderr) == (2, True)

@@ -313,44 +313,47 @@ pub(super) fn next(state: &State<'_, '_>) -> Option<Step> {
         && is_free
         && !diagnosis.is_concentrated
         && leads;
-    let has_rows_to_spare = is_white && rows > 20 * size;
-    let ensemble = is_net && is_rough && error > 0.03 && rows >= 100 && !has_rows_to_spare;
-    let is_exact = prepared.plan.goal.noise.as_ref().is_some_and(|noise| noise.iter().all(|&noise| noise == 0.0));
-    let suits_kriging = match first {
-        // A few pieces through exact rows have found the kinks and the jumps, which is all that is left in doubt.
-        Method::Pieces if leader.misfit < 1e-4 * error && 4 * size < rows => false,
-        Method::Pieces => {
-            rows <= SHORT_CURVE.0
-                || rows <= USUAL_ROWS
-                    && (SHORT_CURVE.1 * size > rows || is_exact || !diagnosis.is_noise && leader.misfit > MISSES_ROWS)
-        }
-        // Rows in runs say little more than some of them do.
-        Method::Net if rows <= USUAL_ROWS * 4 / 3 || prepared.plan.goal.gaps.is_some() => {
-            is_exact
-                || rows <= KRIGED.1
-                || leader.assessment().0[leader.assessment().worst()].rms > KRIGED.0 && !has_rows_to_spare
-        }
-        Method::Net => stands_in && !resumes,
-        _ => false,
-    };
-    let kriging = suits_kriging && effort == Effort::Full && may_krige(table);
+    let ensemble = is_net && is_rough && error > 0.03 && rows >= 100 && !has_rows_to_spare(leader);
+    let kriging = effort == Effort::Full && may_krige(table) && (suits_kriging(first, leader) || stands_in && !resumes);
+    let is_early = resumes && paused.is_some_and(|pause| pause.work < WORK_BEFORE_PATCHES);
 
     let ordered = [
         (Step::Logs, !first.skewed_inputs(table).is_empty()),
-        (
-            Step::Try(Method::Kriging),
-            kriging && !(resumes && paused.is_some_and(|pause| pause.work < WORK_BEFORE_PATCHES)),
-        ),
+        (Step::Try(Method::Kriging), kriging && !is_early),
         (Step::Resume(paused.map_or(0, |pause| 2 * pause.work)), resumes),
         (Step::Try(Method::Patches), patches),
         (Step::MoreRows, more_rows),
-        (Step::Try(Method::Ensemble), ensemble && table.data.gradients.is_none() && !is_exact),
+        (Step::Try(Method::Ensemble), ensemble && table.data.gradients.is_none() && !prepared.plan.goal.is_exact()),
         (Step::Mean, state.pair().is_some()),
     ];
     let is_new = |step: &Step| *step == Step::MoreRows || !steps.contains(step);
     let has_ended = best.converged() && best.body().row_params() == 0
         || matches!(worst(best).1.limit, Some(StopReason::TimeLimit | StopReason::Stopped));
     ordered.into_iter().filter_map(|(step, is_worth)| (is_worth && !has_ended).then_some(step)).find(is_new)
+}
+
+/// Whether a net leaves only noise, and has so many rows for each parameter that no other could do much better.
+fn has_rows_to_spare(leader: &Candidate<'_>) -> bool {
+    let (error, diagnosis) = worst(leader);
+    diagnosis.is_white(error) && leader.prepared().len() > 20 * leader.size()
+}
+
+fn suits_kriging(first: Method, leader: &Candidate<'_>) -> bool {
+    let (goal, rows, size) = (&leader.prepared().plan.goal, leader.prepared().len(), leader.size());
+    let ((error, diagnosis), in_region) = (worst(leader), leader.assessment().0[leader.assessment().worst()].rms);
+    match first {
+        // A few pieces through exact rows have found the kinks and the jumps, which is all that is left in doubt.
+        Method::Pieces if leader.misfit < 1e-4 * error && 4 * size < rows => false,
+        Method::Pieces => {
+            let is_rough = SHORT_CURVE.1 * size > rows || !diagnosis.is_noise && leader.misfit > MISSES_ROWS;
+            rows <= SHORT_CURVE.0 || rows <= USUAL_ROWS && (is_rough || goal.is_exact())
+        }
+        // Rows in runs say little more than some of them do.
+        Method::Net if rows <= USUAL_ROWS * 4 / 3 || goal.gaps.is_some() => {
+            goal.is_exact() || rows <= KRIGED.1 || in_region > KRIGED.0 && !has_rows_to_spare(leader)
+        }
+        _ => false,
+    }
 }
 
 /// Patches suit more inputs less, so the net gets longer there. In few, it gives way once it is far off and slow.

@@ -53,9 +53,12 @@ pub(super) fn tame(model: &mut Model, table: &Table<'_>, rows: &Rows) {
             let tame = low - WILD * (high - low)..=high + WILD * (high - low);
             (0..probes.len()).filter(move |&probe| range > 0.0 && !tame.contains(&bounded(values[probe])))
         };
-        let is_trusted = model.report.outputs[index].abs_error < TRUSTED.0 * output.scale;
-        // With data all over its box, an accurate model is wild only where a stray cell comes up.
-        if is_trusted && region.is_none() && model.body.core().size().1 == 1 && table.options.domain.is_none() {
+        // Tracks in few inputs pass close to any peak.
+        let may_peak = layout.gaps.is_none() || model.n_inputs() > 3;
+        let is_trusted = may_peak && model.report.outputs[index].abs_error < TRUSTED.0 * output.scale;
+        // With even rows all over its box, an accurate model is wild only where a stray cell comes up.
+        if is_trusted && layout.emphasis.is_none() && model.body.core().size().1 == 1 && table.options.domain.is_none()
+        {
             bands.push(None);
             continue;
         }

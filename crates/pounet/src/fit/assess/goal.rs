@@ -24,6 +24,11 @@ pub(crate) struct Goal {
 }
 
 impl Goal {
+    /// Whether the caller says that there is no noise.
+    pub fn is_exact(&self) -> bool {
+        self.noise.as_ref().is_some_and(|noise| noise.iter().all(|&noise| noise == 0.0))
+    }
+
     /// The share of the tolerance that measured errors must be within. The worst of many fresh points
     /// is worse than the worst of the rows at hand.
     pub fn claimable(&self) -> f64 {

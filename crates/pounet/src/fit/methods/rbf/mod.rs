@@ -22,7 +22,7 @@ use rayon::prelude::*;
 
 use super::{Best, Budget, Method, Pause};
 use crate::error::Result;
-use crate::fit::assess::{Assessment, Score, Standing, errors_on};
+use crate::fit::assess::{Assessment, Errors, Score, Standing, errors_on};
 use crate::fit::candidate::Candidate;
 use crate::fit::prepare::{Plan, Prepared};
 use crate::limits::MAX_UNKNOWNS;
@@ -147,6 +147,7 @@ impl<'a> GrownNet<'a> {
         let held_out = folds.errors(&nets.collect::<Vec<_>>());
         let (assessment, size) =
             (Assessment::new(&self.plan.goal, Some(&stage.errors), held_out.as_deref()), stage.net.size());
+        let stage = Stage { remote: self.remote_errors(&stage), ..stage };
         // No search can learn what is beside a sheet, so that is only told at the end.
         let assessment = if self.plan.goal.is_on_sheet {
             assessment
@@ -162,6 +163,26 @@ impl<'a> GrownNet<'a> {
         }
         self.best.offer(&self.prepared, budget, (stage, assessment), (size.0, size.1), 0.0);
         self.best.idle *= usize::from(!is_gaining);
+    }
+
+    /// Far from the rows, leverage misses a cell that comes up again. The nets of the folds then all differ from it.
+    fn remote_errors(&self, stage: &Stage) -> Vec<Errors> {
+        let Some(remote) = self.plan.remote.as_ref().filter(|_| self.searches.len() > 1) else {
+            return stage.remote.clone();
+        };
+        let values = |net: &Net<Rbf>| remote.values(&Evaluator::new(net.clone()), self.plan.outputs());
+        let folds: Vec<_> =
+            self.searches[..self.searches.len() - 1].iter().map(|fold| values(&fold.best().net)).collect();
+        let raised = |(output, (errors, own)): (usize, (&Errors, Vec<f64>))| {
+            let least = |(probe, own): (usize, f64)| {
+                folds.iter().map(|fold| (fold[output][probe] - own).abs()).fold(f64::MAX, f64::min)
+            };
+            errors.no_better_than(Errors::new(
+                &own.into_iter().enumerate().map(least).collect::<Vec<_>>(),
+                remote.weights(),
+            ))
+        };
+        stage.remote.iter().zip(values(&stage.net)).enumerate().map(raised).collect()
     }
 
     fn leader(&self) -> &Search {

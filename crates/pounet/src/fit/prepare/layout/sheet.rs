@@ -58,17 +58,19 @@ pub(super) fn find(points: &Neighbours, cells: &[(Hull, Vec<usize>)], remoteness
     let each = cells.iter().step_by(cells.len().div_ceil(CELLS).max(1));
     let each: Vec<(f64, [f64; 2])> =
         each.map(|cell| (cell.0.volume, of_cell(cell).unwrap_or([f64::MAX, 0.0]))).collect();
-    // By volume, since a few thick cells hold most of the region.
-    let median = |which: usize| {
-        let (mut each, mut left) = (each.clone(), 0.5 * each.iter().map(|own| own.0).sum::<f64>());
+    let median = |which: usize, weight: fn(f64) -> f64| {
+        let (mut each, mut left) = (each.clone(), 0.5 * each.iter().map(|own| weight(own.0)).sum::<f64>());
         each.sort_unstable_by(|a, b| a.1[which].total_cmp(&b.1[which]));
         let passes = |own: &&(f64, _)| {
-            left -= own.0;
+            left -= weight(own.0);
             left <= 0.0
         };
         each.iter().find(passes).map(|own| own.1[which])
     };
+    // Most cells may be thin, or the few large ones that hold most of the region.
+    let is_thin = median(0, |_| 1.0)?.min(median(0, |volume| volume)?) < 1.0;
     let square = |hull: &Hull| hull.axes.first().map_or(remoteness, |axis| (0.5 * axis.2).min(remoteness)).powi(2);
     let mean = |of: &dyn Fn(&Hull) -> f64| cells.iter().map(|(hull, _)| hull.volume * of(hull)).sum::<f64>();
-    (median(0)? < 1.0).then_some(Sheet { across: (mean(&square) / mean(&|_| 1.0)).sqrt(), scatter: median(1)? })
+    let scatter = median(1, |volume| volume)?.min(median(1, |_| 1.0)?);
+    is_thin.then_some(Sheet { across: (mean(&square) / mean(&|_| 1.0)).sqrt(), scatter })
 }
