@@ -312,8 +312,8 @@ pub(super) fn next(state: &State<'_, '_>) -> Option<Step> {
         && options.validate
         && is_free
         && !diagnosis.is_concentrated
-        && leads;
-    let ensemble = is_net && is_rough && error > 0.03 && rows >= 100 && !has_rows_to_spare(leader);
+        && (leads || best.body().row_params() > 0);
+    let ensemble = is_net && is_rough && worst(best).0 > 0.03 && rows >= 100 && !has_rows_to_spare(leader);
     let kriging = effort == Effort::Full && may_krige(table) && (suits_kriging(first, leader) || stands_in && !resumes);
     let is_early = resumes && paused.is_some_and(|pause| pause.work < WORK_BEFORE_PATCHES);
 

@@ -57,7 +57,10 @@ pub(super) fn tame(model: &mut Model, table: &Table<'_>, rows: &Rows) {
         let may_peak = layout.gaps.is_none() || model.n_inputs() > 3;
         let is_trusted = may_peak && model.report.outputs[index].abs_error < TRUSTED.0 * output.scale;
         // With even rows all over its box, an accurate model is wild only where a stray cell comes up.
-        if is_trusted && layout.emphasis.is_none() && model.body.core().size().1 == 1 && table.options.domain.is_none()
+        if is_trusted
+            && layout.sparseness.is_none()
+            && model.body.core().size().1 == 1
+            && table.options.domain.is_none()
         {
             bands.push(None);
             continue;
@@ -71,7 +74,7 @@ pub(super) fn tame(model: &mut Model, table: &Table<'_>, rows: &Rows) {
                 .fold((low, high), |(low, high), own| (own.min(low), own.max(high)));
         }
         let distances = wild((low, high)).map(|probe| {
-            let is_mild = is_trusted && (values[probe] - 0.5 * (low + high)).abs() < 2.0 * TRUSTED.1 * (high - low);
+            let is_mild = (values[probe] - 0.5 * (low + high)).abs() < 2.0 * TRUSTED.1 * (high - low);
             if is_mild { f64::MAX } else { layout.distance(&probes[probe]) }
         });
         let (distance, range) = (distances.reduce(f64::min), high - low);
@@ -83,7 +86,7 @@ pub(super) fn tame(model: &mut Model, table: &Table<'_>, rows: &Rows) {
         }));
     }
     if bands.iter().any(Option::is_some) && !is_spline {
-        // The handover is well under way where the net turns wild. An accurate one may be right to rise for a while.
+        // The handover is well under way where the net blows up. Short of that, it is likely to be better than the background.
         let ramp = RAMPS.into_iter().find(|&ramp| ramp < 1.3 * nearest).unwrap_or(RAMPS[RAMPS.len() - 1]);
         let handover = region.map(|region| Handover { background: background(rows, &region.features), region, ramp });
         model.body = Body::Tamed(Box::new(Tamed { inner: model.body.clone(), bands, handover }));

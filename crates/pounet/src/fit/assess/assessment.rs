@@ -7,6 +7,12 @@ use crate::report::Norm;
 /// The share of the tolerance that leaves no reason to go on.
 const SAFE: f64 = 0.8;
 
+/// The weight of the log of the error far from the rows, which is known only roughly, beside that near them.
+const REGION: f64 = 0.25;
+
+/// The better of two close nets has been lucky with the rows that judge it, by about this factor. Their mean has not.
+const HEDGED: f64 = 0.96;
+
 /// How a net stands to the tolerance.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(crate) enum Standing {
@@ -89,7 +95,7 @@ impl Estimate {
         Self {
             rms: mean(self.rms, other.rms),
             on_rows: mean(self.on_rows, other.on_rows),
-            likely: mean(self.likely, other.likely),
+            likely: HEDGED * mean(self.likely, other.likely),
             ..self.or_worse(*other)
         }
     }
@@ -123,15 +129,14 @@ impl Assessment {
     }
 
     /// The same, with any errors of each output all over the region, where its rows say little. Nets are then compared on
-    /// both. Beside a sheet the errors are many times those on it, where most points will be, and so count by their log.
+    /// both. Users ask between runs, and otherwise mostly where the rows are.
     pub fn with_region(self, goal: &Goal, errors: &[Errors]) -> Self {
         let both = |(output, own): (usize, Estimate)| {
             let Some(&errors) = errors.get(output) else { return own };
             let worse = own.or_worse(Estimate::new(goal, output, Some(errors), None));
-            let likely = if goal.is_on_sheet {
-                (own.likely * worse.likely).sqrt()
-            } else {
-                own.likely.hypot(worse.likely) / 2f64.sqrt()
+            let likely = match goal.gaps {
+                Some(_) => own.likely.hypot(worse.likely) / 2f64.sqrt(),
+                None => own.likely * (worse.likely / own.likely).powf(REGION),
             };
             Estimate { likely, ..worse }
         };

@@ -7,7 +7,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 
 use super::{Budget, Method};
-use crate::fit::assess::{Assessment, Score, errors_on};
+use crate::fit::assess::{Assessment, Errors, Score, errors_on};
 use crate::fit::candidate::Candidate;
 use crate::fit::prepare::{Plan, Prepared};
 use crate::net::{Body, Experts, Logits, Mean};
@@ -77,7 +77,16 @@ impl Ensemble<'_> {
         let mut members =
             (0..MEMBERS).into_par_iter().map(u64::from).with_max_len(1).map(on_all).collect::<Watched<Vec<_>>>()?;
         members.extend(trials.into_iter().skip(better).step_by(2).take(4).map(|(_, body)| (0.6, body)));
-        Ok(Some((mean(members), assessment)))
+        // The error of a rough function grows about as the root of the distance from the rows.
+        let sparseness = self
+            .0
+            .table
+            .layout()
+            .sparseness
+            .filter(|_| plan.goal.gaps.is_none() && self.0.table.layout().emphasis.is_none());
+        let in_region =
+            sparseness.iter().flat_map(|ratio| assessment.0.iter().map(|own| Errors::even(own.rms * ratio.sqrt())));
+        Ok(Some((mean(members), assessment.clone().with_region(&plan.goal, &in_region.collect::<Vec<_>>()))))
     }
 }
 

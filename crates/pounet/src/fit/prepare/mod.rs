@@ -125,7 +125,7 @@ impl<'a> Prepared<'a> {
 
     /// Whether rows that are left out singly would flatter a net, since they lie in runs or leave parts sparse.
     pub fn is_uneven(&self) -> bool {
-        self.division.count > 0 && (self.runs.is_some() || self.table.layout().emphasis.is_some())
+        self.division.count > 0 && (self.runs.is_some() || self.table.layout().sparseness.is_some())
     }
 
     /// For each row of the caller's, its weight, or none if the first fold holds it out, or its run.

@@ -22,8 +22,8 @@ use crate::train::{GoOn, Row, Rows, Watched};
 
 /// How much less surprising the rows must be with noise than without, times their number. A short table is more often exact.
 const EVIDENCE: f64 = 40.0;
-/// Noise is everywhere: in three quarters of the gaps, the rows leave at least this share of it in doubt.
-const EVERYWHERE: f64 = 0.06;
+/// Noise is everywhere: two rows in three are missed by at least this share of it, when their neighbours predict them.
+const EVERYWHERE: f64 = 0.15;
 /// The best of many guesses flatters itself by about this factor.
 const CAUTION: f64 = 1.5;
 /// Terms of a piece, before it is trimmed.
@@ -144,8 +144,13 @@ fn column(rows: &Rows, output: usize) -> (Vec<f64>, Vec<f64>) {
 /// A jump or a kink also looks like noise to a stationary process, but leaves most rows smooth.
 fn is_everywhere(rows: &Rows, noise: f64) -> bool {
     let (x, y) = column(rows, 0);
-    let doubt = |gap: usize| Stencils::new(&x, &y, gap..=gap + 1, 0.5 * (x[gap] + x[gap + 1])).error;
-    4 * (0..x.len() - 1).filter(|&gap| doubt(gap) < EVERYWHERE * noise).count() < x.len()
+    let is_smooth = |&row: &usize| {
+        let [near_x, near_y] =
+            [&x, &y].map(|all| [&all[row.saturating_sub(9)..row], &all[row + 1..all.len().min(row + 10)]].concat());
+        (Stencils::new(&near_x, &near_y, row.min(9) - 1..=row.min(9), x[row]).value(x[row]) - y[row]).abs()
+            < EVERYWHERE * noise
+    };
+    3 * (1..x.len() - 1).filter(is_smooth).count() + 2 < x.len()
 }
 
 /// The series through a function of the input, at the nodes between two ends.

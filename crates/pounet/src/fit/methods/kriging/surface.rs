@@ -19,6 +19,8 @@ use crate::train::{GoOn, Watched};
 /// Points at which its variance over the region is measured, and at which a copy of it is held to it.
 const PROBES: usize = 256;
 const COPIED_PROBES: usize = 1024;
+/// With fewer rows a net's search flatters it by more than its folds hold it back.
+const FOLDED_ROWS: usize = 100;
 /// The error of a copy with fewer kernels, over that of the process, unless the tolerance leaves room for more.
 const FIDELITY: f64 = 0.1;
 
@@ -49,8 +51,9 @@ pub(super) fn fit<'a>(prepared: &Arc<Prepared<'a>>, budget: &Budget<'_>) -> Watc
         (0..plain.len()).map(|row| LogOutput::scaled(log, plain.y(row, 0))).fold(f64::MIN, f64::max),
     )
     .1;
-    let spare =
-        |(own, target): (&Estimate, f64)| (FIDELITY * own.likely.min(own.rms)).max(0.7 * (1.0 - own.share) * target);
+    let spare = |(own, target): (&Estimate, f64)| {
+        (FIDELITY * own.on_rows.max(0.1 * own.rms)).max(0.7 * (1.0 - own.share) * target)
+    };
     let spare: Vec<f64> =
         assessment.0.iter().zip(goal.targets(if goal.norm == Norm::Max { 0.05 } else { 1.0 })).map(spare).collect();
     let allowed: Vec<f64> = spare.iter().map(|spare| spare / largest).collect();
@@ -81,8 +84,8 @@ fn assess(
     go_on: GoOn<'_>,
 ) -> Watched<Assessment> {
     let (rows, singly) = (process.rows, process.left_out(go_on)?);
-    let (mut unseen, count) =
-        (singly.clone(), if prepared.plan.goal.gaps.is_some() { prepared.division.count } else { 0 });
+    let (goal, mut unseen) = (&prepared.plan.goal, singly.clone());
+    let count = if goal.gaps.is_some() || rows.len() >= FOLDED_ROWS { prepared.division.count } else { 0 };
     let is_apart = |row: &usize| prepared.division.fold_of[groups[*row]] < count;
     let judged: Vec<usize> = (0..rows.len()).filter(|row| count == 0 || is_apart(row)).collect();
     for fold in 0..count {
@@ -118,11 +121,16 @@ fn assess(
         Errors::new(&(0..rows.len()).map(|row| miss(misses, row)).collect::<Vec<_>>(), rows.weights())
             .scaled(optimism * ratio.min(1.0))
     };
-    let elsewhere = |misses: &Vec<f64>| {
-        Errors::new(&judged.iter().map(|&row| miss(misses, row)).collect::<Vec<_>>(), weights())
-            .scaled(optimism * ratio)
+    let held_out = |misses: &Vec<f64>| {
+        Errors::new(&judged.iter().map(|&row| miss(misses, row)).collect::<Vec<_>>(), weights()).scaled(optimism)
     };
-    let (own, elsewhere): (Vec<_>, Vec<_>) =
-        (singly.misses.iter().map(own).collect(), unseen.misses.iter().map(elsewhere).collect());
-    Ok(Assessment::new(&prepared.plan.goal, Some(&own), None).with_region(&prepared.plan.goal, &elsewhere))
+    let (own, held_out): (Vec<_>, Vec<_>) =
+        (singly.misses.iter().map(own).collect(), unseen.misses.iter().map(held_out).collect());
+    let mut assessment = Assessment::new(goal, Some(&own), None);
+    // Its rivals are judged on folds, which have fewer rows to go by.
+    if goal.gaps.is_none() && count > 0 {
+        let folded = Assessment::new(goal, Some(&own), Some(&held_out));
+        assessment.0.iter_mut().zip(folded.0).for_each(|(own, folded)| own.likely = folded.likely);
+    }
+    Ok(assessment.with_region(goal, &held_out.iter().map(|own| own.scaled(ratio)).collect::<Vec<_>>()))
 }

@@ -14,13 +14,19 @@ const LEAST_NUGGET: f64 = 1e-13;
 const SOFTNESS: (f64, f64) = (1e-3, 30.0);
 /// After the rates, the settings are the logits of the softness and of the shares of the two rougher kernels, and the
 /// log of the nugget. For each: the mean and the standard deviation of its prior.
-const SHAPE: [(f64, f64); 4] = [(-3.0, 3.0), (-4.0, 5.0), (-2.0, 5.0), (-8.0, 10.0)];
+const SHAPE: [(f64, f64); 4] = [(-3.0, 3.0), (-8.0, 3.0), (-2.0, 5.0), (-8.0, 10.0)];
 /// Those settings move by so much in a unit step.
 const STRIDE: f64 = 3.0;
 /// The standard deviations of the log of a rate about the mean of all, and of that mean.
 const RATES: (f64, f64) = (1.5, 2.5);
-/// A smooth and exact start, a rough one, and a smooth and noisy one.
-const STARTS: [[f64; 4]; 3] = [[-2.0, -6.0, -3.0, -14.0], [-7.0, -3.0, 0.0, -7.0], [-3.0, -7.0, -3.0, -3.0]];
+/// Smooth and exact, rough, smooth and noisy, and noisy with fine detail. Each has the power of the rows along an input
+/// that is its rate, and its shape.
+const STARTS: [(f64, [f64; 4]); 4] = [
+    (0.4, [-2.0, -6.0, -3.0, -14.0]),
+    (0.4, [-7.0, -3.0, 0.0, -7.0]),
+    (0.4, [-3.0, -7.0, -3.0, -3.0]),
+    (0.7, [-3.0, -8.0, -3.0, -2.5]),
+];
 /// Steps that each start gets, and that the best may take.
 const STEPS: (usize, usize) = (7, 50);
 /// The most rows that are taken together, and the rows of each block of a longer table.
@@ -103,14 +109,22 @@ impl Tuned {
     /// `blocks` are parts of a table that are taken to be independent, which keeps a long one cheap.
     pub fn new(blocks: &[Rows], noise: &KnownNoise, go_on: GoOn<'_>) -> Watched<Self> {
         let inputs = blocks[0].inputs();
-        let rate = (blocks.iter().map(Rows::len).sum::<usize>() as f64).ln() * 0.4 / inputs as f64;
-        let rate = rate - 0.5 * (inputs as f64).ln() + 0.3;
-        let tuned = |shape: &[f64; 4]| {
-            let start = std::iter::repeat_n(rate, inputs).chain(*shape).collect();
+        let along = (blocks.iter().map(Rows::len).sum::<usize>() as f64).ln() / inputs as f64;
+        let tuned = |(power, shape): &(f64, [f64; 4])| {
+            let start =
+                std::iter::repeat_n(power * along - 0.5 * (inputs as f64).ln() + 0.3, inputs).chain(*shape).collect();
             Self::from(start, blocks, noise, STEPS.0, go_on)
         };
-        let starts =
-            STARTS[..if noise.is_zero() { 2 } else { 3 }].par_iter().map(tuned).collect::<Watched<Vec<_>>>()?;
+        let starts = STARTS[..if noise.is_zero() {
+            2
+        } else if inputs > 2 {
+            3
+        } else {
+            4
+        }]
+            .par_iter()
+            .map(tuned)
+            .collect::<Watched<Vec<_>>>()?;
         let best = starts.iter().min_by(|a, b| a.surprise.total_cmp(&b.surprise)).unwrap_or(&starts[0]);
         best.retuned(blocks, noise, STEPS.1, go_on)
     }

@@ -2,8 +2,8 @@
 
 use super::hull::{Hull, Setting};
 
-/// A hole is so many times as wide as nine gaps in ten, and as each of so many gaps on either side of it.
-const HOLE: (f64, f64, usize) = (6.0, 3.0, 3);
+/// A hole is so many times as wide as the median gap, and as each of so many gaps on either side of it.
+const HOLE: (f64, f64, usize) = (5.5, 3.0, 3);
 
 /// There are none if there is no hole.
 pub(super) fn between_holes(mut places: Vec<f64>, bounds: (f64, f64)) -> Vec<Hull> {
@@ -11,9 +11,12 @@ pub(super) fn between_holes(mut places: Vec<f64>, bounds: (f64, f64)) -> Vec<Hul
     places.dedup();
     let gaps: Vec<f64> = places.windows(2).map(|pair| pair[1] - pair[0]).collect();
     let mut some: Vec<f64> = gaps.iter().copied().step_by(gaps.len().div_ceil(4096)).collect();
-    let rank = (some.len() - 1) * 9 / 10;
-    // The widest of many random gaps grows with the log of their number.
-    let least = *some.select_nth_unstable_by(rank, f64::total_cmp).1 * HOLE.0.max(0.5 * (gaps.len() as f64).ln() + 3.0);
+    let [median, wide] = [5, 9].map(|tenths| {
+        let rank = (some.len() - 1) * tenths / 10;
+        *some.select_nth_unstable_by(rank, f64::total_cmp).1
+    });
+    // Nor may chance explain it. Wider gaps get rarer exponentially, by a factor of five from the median to the ninth decile.
+    let least = (HOLE.0 * median).max(median + (wide - median) * (100.0 * gaps.len() as f64).ln() / 5f64.ln());
     let is_hole = |&gap: &usize| {
         let mut beside = (gap.saturating_sub(HOLE.2)..gaps.len().min(gap + HOLE.2 + 1)).filter(|&other| other != gap);
         gaps[gap] > least && beside.all(|other| gaps[gap] > HOLE.1 * gaps[other])

@@ -47,6 +47,8 @@ pub(crate) struct Layout {
     /// For each distinct row of an uneven table, a weight. Half of all goes to the rows alike, and half by the room
     /// that is nearest to each, so that a weighted error speaks for both the rows and the region.
     pub emphasis: Option<Vec<f64>>,
+    /// In an uneven table, how many times further from the rows the region's points are than they are from each other.
+    pub sparseness: Option<f64>,
     /// If whole tracks are held out.
     pub gaps: Option<Gaps>,
     pub sheet: Option<sheet::Sheet>,
@@ -64,6 +66,7 @@ impl Layout {
             hulls: Vec::new(),
             stretches: None,
             emphasis: None,
+            sparseness: None,
             gaps: None,
             sheet: None,
             remote: Vec::new(),
@@ -105,9 +108,11 @@ impl Layout {
         nearest
             .iter()
             .for_each(|&(point, _)| emphasis[groups[point]] += 0.5 * firsts.len() as f64 / probes.len() as f64);
-        self.emphasis = Some(emphasis);
+        // In more inputs, a few outer rows would get nearly all of it.
+        self.emphasis = (inputs <= 3).then_some(emphasis);
 
         let remoteness = rms(nearest.iter().map(|own| own.1));
+        self.sparseness = Some(remoteness / rms(some(points.len()).map(|point| nearest_other(&points, point))));
         self.sheet = cells.filter(|_| strands.is_none()).and_then(|cells| sheet::find(&cells.0, &cells.1, remoteness));
         let point_at = |probe: usize, place: &[f64]| self.point(place, table.data.x(rows[nearest[probe].0] as usize));
         // Errors grow steeply with the distance from the rows, so the furthest places are the likeliest to be drawn.
@@ -354,11 +359,13 @@ fn some(count: usize) -> impl Iterator<Item = usize> {
     spread(&Vec::from_iter(0..count as u32), MEASURED, 1).1.into_iter()
 }
 
+fn nearest_other(points: &Neighbours, point: usize) -> f64 {
+    points.nearest(points.point(point), |other| points.point(other) != points.point(point)).1
+}
+
 /// The median distance from a point to the nearest other.
 fn spacing(points: &Neighbours) -> f64 {
-    let apart =
-        |point: usize| points.nearest(points.point(point), |other| points.point(other) != points.point(point)).1;
-    let mut distances: Vec<f64> = some(points.len()).map(apart).collect();
+    let mut distances: Vec<f64> = some(points.len()).map(|point| nearest_other(points, point)).collect();
     let middle = distances.len() / 2;
     *distances.select_nth_unstable_by(middle, f64::total_cmp).1
 }

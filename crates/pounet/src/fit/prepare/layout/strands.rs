@@ -57,7 +57,8 @@ pub(super) fn radius(points: &Neighbours, spacing: f64, random: &mut Xoshiro256P
     }
     let mut radii = std::iter::successors(Some(STRANDED * spacing), |radius| Some(1.25 * radius));
     let radius = radii.find(|&radius| radius > 2.0 || filled_share(points, |_| radius, random) >= FILLED)?;
-    if radius == STRANDED * spacing {
+    // In many inputs, any rows that huddle a little are far from filling their surroundings.
+    if radius <= STRANDED * spacing * if points.inputs > 3 { 4.0 } else { 1.0 } {
         return None;
     }
     let marks = marks(points, radius);
