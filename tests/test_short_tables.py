@@ -128,3 +128,17 @@ def test_noisy_rows_are_smoothed_and_noise_settles_a_doubt(rng):
 def test_bad_noise_and_groups_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         pounet.fit([0, 1, 2, 2, 3], [0, 1, 2, 2.1, 3], **options)
+
+
+@pytest.mark.parametrize("rows", [2, 3, 5, 9, 40, 90])
+def test_any_exact_rows_are_passed_through_tamely(rows):
+    for seed, outputs in enumerate([1, 2, 6] * 2):
+        rng = np.random.default_rng([rows, seed])
+        x, y = (
+            rng.random(rows),
+            np.exp(3 * rng.normal(size=(rows, outputs))) ** (seed % 2) + rng.normal(size=(rows, outputs)),
+        )
+        model = pounet.fit(x, y, noise=0)
+        assert np.abs(model(x) - y).max() < 1e-5 * np.abs(y).max()
+        values = model(np.linspace(x.min(), x.max(), 3000))
+        assert (np.abs(values - (y.min(axis=0) + y.max(axis=0)) / 2) < 1.5 * np.ptp(y, axis=0)).all()

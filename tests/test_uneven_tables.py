@@ -180,10 +180,11 @@ def test_a_long_table_with_a_phase_boundary_has_no_wild_value(seed):
     assert np.abs(pounet.fit(x, density(x))(fresh) - density(fresh)).max() < 0.25 * np.ptp(density(x))
 
 
-def test_a_sentinel_input_does_not_spoil_the_other_rows(rng):
+@pytest.mark.parametrize("sentinel", [-9999, 9999])
+def test_a_sentinel_input_does_not_spoil_the_other_rows(rng, sentinel):
     x, fresh = rng.random((3000, 2)), rng.random((5000, 2))
     y = bump(x)
-    x[17, 1] = -9999
+    x[17, 1] = sentinel
     model = pounet.fit(x, y)
     assert model.report.outliers == (17,)
     assert rms(model(fresh) - bump(fresh)) < 2e-6 * y.std()

@@ -192,7 +192,8 @@ impl Model {
         );
         let report =
             Report { validation: Validation::Source, solution: None, outliers: Vec::new(), ..self.report().clone() };
-        Ok(Self::new(self.inputs.clone(), outputs, self.output_axis(), outside, body, report))
+        let model = Self::new(self.inputs.clone(), outputs, self.output_axis(), outside, body, report);
+        Ok(model.with_region(self.region.clone()))
     }
 
     /// Differences in one output that are too small to mean anything.

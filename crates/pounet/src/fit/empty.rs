@@ -24,7 +24,8 @@ fn raise(model: &mut Model, errors: &[f64]) -> bool {
     let (report, mut is_cause) = (&mut model.report, false);
     for (index, (own, output)) in report.outputs.iter_mut().zip(&model.outputs).enumerate() {
         let each = || errors[index..].iter().step_by(model.outputs.len());
-        let added = (each().map(|error| error * error).sum::<f64>() / PROBES as f64).sqrt();
+        let added =
+            output.scale * (each().map(|error| (error / output.scale).powi(2)).sum::<f64>() / PROBES as f64).sqrt();
         let (rms, max) = (own.abs_error.hypot(added), each().copied().fold(own.abs_max_error, f64::max));
         let limits =
             report.tol.map(|tol| tol * output.scale).into_iter().chain(report.atol.iter().map(|atol| atol[index]));

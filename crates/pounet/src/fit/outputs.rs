@@ -79,7 +79,9 @@ fn cost(shared: &Candidate<'_>, output: usize, alone: &Candidate<'_>) -> Cost {
     let usual = diagnosis.noise * ((1.5 * alone.size() as f64 + 10.0) / rows).min(0.2).sqrt();
     let apart = if diagnosis.is_noise && ratio > 0.98 { alone.differences(shared, &[output])[0] / usual } else { 0.0 };
     match () {
-        () if alone.converged() || ratio > 1.6 || apart > 1.5 => Cost::Large,
+        () if alone.converged() || alone.interpolates && !shared.interpolates || ratio > 1.6 || apart > 1.5 => {
+            Cost::Large
+        }
         () if ratio > 1.1 || apart > 0.5 && alone.size() <= shared.size() => Cost::Small,
         () => Cost::None,
     }

@@ -29,9 +29,10 @@ fn scaled(model: &Model, points: &[Vec<f64>]) -> Rows {
 
 /// `rows` are some of the table's, in the coordinates of the model's net and in order in space.
 pub(super) fn tame(model: &mut Model, table: &Table<'_>, rows: &Rows) {
-    // A spline is bridged as it is made, and would lose its exact calculus here.
+    // A spline would lose its exact calculus here. In one input it is bridged as it is made, and can take bounds.
     let is_spline = model.body.parts(model.n_outputs()).iter().all(|(_, part)| matches!(part, Body::Spline(_)));
-    if is_spline && table.summary.moments.iter().all(|own| sign_to_keep(own.range).is_none()) {
+    if is_spline && (model.n_inputs() > 1 || table.summary.moments.iter().all(|own| sign_to_keep(own.range).is_none()))
+    {
         return;
     }
     let (layout, half) = (table.layout(), (LOOKING.0 / model.operations().max(1)).clamp(LOOKING.1, LOOKING.2) / 2);

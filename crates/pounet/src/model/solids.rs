@@ -1,6 +1,7 @@
-//! Domains with boxes cut out, held as the boxes that are left.
+//! Domains with boxes cut out, held as the boxes that are left, and those with holes in their data.
 
 use super::{Model, Outside};
+use crate::net::Region;
 
 /// Numbers of one point, held on the stack.
 pub(super) type Small<T> = smallvec::SmallVec<[T; 256]>;
@@ -8,6 +9,10 @@ pub(super) type Small<T> = smallvec::SmallVec<[T; 256]>;
 impl Model {
     pub(crate) fn with_solids(self, solids: Vec<Vec<(f64, f64)>>) -> Self {
         Self { solids, ..self }
+    }
+
+    pub(crate) fn with_region(self, region: Option<Region>) -> Self {
+        Self { region, ..self }
     }
 
     /// Boxes that make up the domain, where some are cut out of it. Otherwise there are none.

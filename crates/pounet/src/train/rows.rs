@@ -211,7 +211,7 @@ impl Rows {
             );
         });
         let of_output = |output: usize| {
-            let mut values = blocks[output..].iter().step_by(outputs).copied().collect::<Vec<_>>().into_flattened();
+            let mut values = blocks.iter().skip(output).step_by(outputs).copied().collect::<Vec<_>>().into_flattened();
             values.truncate(self.len);
             values
         };

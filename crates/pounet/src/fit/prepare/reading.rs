@@ -8,6 +8,8 @@ use crate::error::{Error, Result};
 const LEADS: f64 = 0.25;
 /// A stray is so many times the range of the other rows away from them.
 const STRAY: f64 = 50.0;
+/// Values have a long tail if their middle half takes less than this share of their range.
+const CROWDED: f64 = 0.1;
 /// A table may have a stray for so many rows.
 const ROWS_PER_STRAY: usize = 20;
 
@@ -57,14 +59,19 @@ pub(crate) fn strays(table: &Table<'_>) -> Vec<usize> {
     let (data, options) = (table.data, table.options);
     let is_open = data.inputs() > 1 && options.domain.is_none() && options.validate;
     let mut strays = Vec::new();
-    for input in (0..data.inputs()).filter(|&input| is_open && !table.is_skewed(input) && table.levels[input].count > 4)
-    {
+    for input in (0..data.inputs()).filter(|&input| is_open && table.levels[input].count > 4) {
         // Each end's values rise inward, and all but the outermost few are the others.
         let ends = &table.summary.ends[input];
         let inner = ends.each_ref().map(|end| end[(end.len() / 3).min(2)]);
         let limit = STRAY * (-inner[1] - inner[0]);
         let is_far = |x: f64| x < inner[0] - limit || x > limit - inner[1];
-        if is_far(ends[0][0]) || is_far(-ends[1][0]) {
+        // Among values that crowd into a small part of their range, a far one is only the end of a long tail.
+        let has_tail = || {
+            let mut values: Vec<f64> = table.rows.iter().map(|&row| data.x(row as usize)[input]).collect();
+            values.sort_unstable_by(f64::total_cmp);
+            values[values.len() * 3 / 4] - values[values.len() / 4] < CROWDED * (-inner[1] - inner[0])
+        };
+        if (is_far(ends[0][0]) || is_far(-ends[1][0])) && !has_tail() {
             strays.extend((0..data.rows()).filter(|&row| data.is_usable(row) && is_far(data.x(row)[input])));
         }
     }

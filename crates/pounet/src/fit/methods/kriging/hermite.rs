@@ -20,6 +20,8 @@ pub(super) struct Guess {
     pub error: f64,
     /// Whether it may not turn.
     pub is_monotone: bool,
+    /// If it leaves this range, it is made monotone too.
+    pub range: (f64, f64),
 }
 
 impl Guess {
@@ -47,13 +49,15 @@ impl Guess {
     }
 
     fn turns(&self, slopes: [f64; 2], share: f64) -> bool {
-        let rise = self.ends[1] - self.ends[0];
-        let derivative = series::derivative(&self.piece(slopes, share));
-        let is_wrong = |look: usize| {
-            let slope = series::value(&derivative, (std::f64::consts::PI * look as f64 / LOOKS as f64).cos());
-            if rise == 0.0 { slope != 0.0 } else { slope * rise.signum() < -1e-13 }
+        let (rise, piece) = (self.ends[1] - self.ends[0], self.piece(slopes, share));
+        let (derivative, look) =
+            (series::derivative(&piece), |look: usize| (std::f64::consts::PI * look as f64 / LOOKS as f64).cos());
+        let is_wrong = |t: f64| {
+            let slope = series::value(&derivative, t);
+            let turns = if rise == 0.0 { slope != 0.0 } else { slope * rise.signum() < -1e-13 };
+            self.is_monotone && turns || !(self.range.0..=self.range.1).contains(&series::value(&piece, t))
         };
-        self.is_monotone && (0..=LOOKS).any(is_wrong)
+        (0..=LOOKS).map(look).any(is_wrong)
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub(super) mod chebyshev;
 mod curve;
+mod draw;
 mod hermite;
 mod patchwork;
 mod process;

@@ -115,15 +115,13 @@ impl Tuned {
                 std::iter::repeat_n(power * along - 0.5 * (inputs as f64).ln() + 0.3, inputs).chain(*shape).collect();
             Self::from(start, blocks, noise, STEPS.0, go_on)
         };
-        let starts = STARTS[..if noise.is_zero() {
-            2
-        } else if inputs > 2 {
-            3
-        } else {
-            4
-        }]
+        // With no noise the third start is the first again, and rows in many inputs show no fine detail.
+        let is_of_use = |&(start, _): &(usize, _)| !(start == 2 && noise.is_zero() || start == 3 && inputs > 2);
+        let starts = STARTS
             .par_iter()
-            .map(tuned)
+            .enumerate()
+            .filter(is_of_use)
+            .map(|(_, start)| tuned(start))
             .collect::<Watched<Vec<_>>>()?;
         let best = starts.iter().min_by(|a, b| a.surprise.total_cmp(&b.surprise)).unwrap_or(&starts[0]);
         best.retuned(blocks, noise, STEPS.1, go_on)

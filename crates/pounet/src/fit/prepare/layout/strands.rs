@@ -45,7 +45,12 @@ fn marks(points: &Neighbours, radius: f64) -> Neighbours {
 
 /// The radius at which strands fill their surroundings: about a third of the gap between tracks. None if the rows are
 /// dense in all directions, or on a lone curve or sheet, or in a few clusters.
-pub(super) fn radius(points: &Neighbours, spacing: f64, random: &mut Xoshiro256PlusPlus) -> Option<f64> {
+pub(super) fn radius(
+    points: &Neighbours,
+    spacing: f64,
+    has_runs: bool,
+    random: &mut Xoshiro256PlusPlus,
+) -> Option<f64> {
     // Rows that are dense in one place and sparse in another fill their surroundings at their own spacing.
     let third_nearest = |from: &[f64]| {
         (0..3).fold(0.0, |last: f64, _| {
@@ -58,7 +63,7 @@ pub(super) fn radius(points: &Neighbours, spacing: f64, random: &mut Xoshiro256P
     let mut radii = std::iter::successors(Some(STRANDED * spacing), |radius| Some(1.25 * radius));
     let radius = radii.find(|&radius| radius > 2.0 || filled_share(points, |_| radius, random) >= FILLED)?;
     // In many inputs, any rows that huddle a little are far from filling their surroundings.
-    if radius <= STRANDED * spacing * if points.inputs > 3 { 4.0 } else { 1.0 } {
+    if radius <= STRANDED * spacing * if points.inputs > 3 && !has_runs { 4.0 } else { 1.0 } {
         return None;
     }
     let marks = marks(points, radius);
