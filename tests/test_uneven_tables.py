@@ -258,3 +258,22 @@ def test_long_rough_tracks_are_spanned_patch_by_patch(rng):
     keeps_the_promise(model, hills, x, rng)
     plain = RBFInterpolator(x[::10], hills(x[::10]), neighbors=100, kernel="linear")
     assert rms(model(fresh) - hills(fresh)) < 1.1 * rms(plain(fresh) - hills(fresh))
+
+
+@pytest.mark.parametrize(("steps", "runs"), [(200, 50), (34, 8), (50, 20), (100, 12)])
+def test_runs_of_one_random_parameter_are_inside_between_them(steps, runs):
+    shares = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        rates = rng.random(runs)
+        x = np.column_stack([np.tile(np.linspace(0, 1, steps), runs), rates.repeat(steps)])
+        fresh = rng.uniform(x.min(axis=0), x.max(axis=0), (2000, 2))
+        shares.append(pounet.fit(x, x.sum(axis=1)).inside(fresh).mean())
+    assert min(shares) >= 0.98
+
+
+def test_a_wide_gap_among_even_runs_is_a_hole():
+    rates = np.r_[np.linspace(0, 0.3, 10), np.linspace(0.7, 1, 10)]
+    x = np.column_stack([np.tile(np.linspace(0, 1, 100), 20), rates.repeat(100)])
+    inside = pounet.fit(x, x.sum(axis=1)).inside([[0.5, 0.15], [0.5, 0.5], [0.5, 0.85]])
+    assert inside.tolist() == [True, False, True]

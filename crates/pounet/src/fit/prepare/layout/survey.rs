@@ -125,18 +125,10 @@ impl Layout {
             Some(radius) => (vec![2.0 * radius, 4.5 * radius], some.thinned(2.0 * radius).len(), radius),
             None => (vec![2.5 * spacing(&some)], some.len(), f64::MAX),
         };
-        // Levels that were drawn at random are now and then far apart.
-        for (feature, dividers) in
-            self.features.iter().map(|own| (own, &table.levels[own.input].dividers)).filter(|_| strands.is_some())
-        {
-            let places: Vec<f64> =
-                [-1.0].into_iter().chain(dividers.iter().map(|&x| feature.at(x)[0])).chain([1.0]).collect();
-            let widest = places.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max);
-            spans.extend(
-                (widest > spans[1] && widest * (dividers.len() as f64) < 6.0 && !dividers.is_empty())
-                    .then_some(1.1 * widest),
-            );
-        }
+        // Levels that were drawn at random are now and then far apart. A link must reach past the middle of such a gap.
+        let least = spans[spans.len() - 1];
+        let wide = (0..points.inputs).map(|axis| 0.75 * self.widest_between_levels(table, points, axis));
+        spans.extend(wide.filter(|&span| span > least));
         let independent =
             table.runs.as_ref().filter(|runs| runs.are_found).map_or(independent, |runs| runs.count.min(independent));
         let setting = Setting {
@@ -160,6 +152,25 @@ impl Layout {
             .find(suffice);
         let cells = cells.unwrap_or_else(|| cover.cells(&Setting { caution: 8.0, ..setting }));
         (some, cells)
+    }
+
+    /// The widest gap between an input's levels that is no hole. It is zero if the input has no levels.
+    fn widest_between_levels(&self, table: &Table<'_>, points: &Neighbours, axis: usize) -> f64 {
+        let feature = &self.features[axis];
+        let dividers: Vec<f64> = table.levels[feature.input].dividers.iter().map(|&x| feature.at(x)[0]).collect();
+        let mut levels = vec![None; dividers.len() + 1];
+        for place in (0..points.len()).map(|point| points.point(point)[axis]) {
+            levels[dividers.partition_point(|&divider| divider < place)] = Some(place);
+        }
+        let levels: Vec<f64> = levels.into_iter().flatten().collect();
+        if levels.len() < 2 {
+            return 0.0;
+        }
+        let stretches = intervals::between_holes(levels.clone(), self.bounds[axis]);
+        let is_usual = |pair: &&[f64]| {
+            stretches.is_empty() || stretches.iter().any(|own| is_within(&own.cell, &[0.5 * (pair[0] + pair[1])]))
+        };
+        levels.windows(2).filter(is_usual).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max)
     }
 
     /// Widens the nearest cell for each row that no cell holds, since they were drawn around a sample.
