@@ -93,6 +93,11 @@ impl Rows {
         Self { halves: Some(Box::new([ahead, behind])), ..rows }
     }
 
+    /// Some of the rows, as they are.
+    pub fn subset(&self, rows: impl IntoIterator<Item = usize>) -> Self {
+        self.select(&rows.into_iter().map(|row| (row, 1.0)).collect::<Vec<_>>())
+    }
+
     /// Some of the rows, each with a factor on its weight.
     pub fn select(&self, picks: &[(usize, f64)]) -> Self {
         let halves = self.halves.as_ref().map(|halves| Box::new(halves.each_ref().map(|half| half.select(picks))));
@@ -158,6 +163,13 @@ impl Rows {
 
     pub fn y(&self, row: usize, output: usize) -> f64 {
         self.block(row / BLOCK).y[output][row % BLOCK]
+    }
+
+    /// The least and the greatest value of an output.
+    pub fn range(&self, output: usize) -> (f64, f64) {
+        (0..self.len)
+            .map(|row| self.y(row, output))
+            .fold((f64::MAX, f64::MIN), |(low, high), y| (y.min(low), y.max(high)))
     }
 
     pub fn weight(&self, row: usize) -> f64 {

@@ -55,7 +55,7 @@ impl Noise {
         };
         let probe = |rows: &Rows| {
             let narrow = (rows.len() * NARROW / WIDE).max(rows.len().min(16));
-            Ok([misfit(rows)?, misfit(&rows.select(&(0..narrow).map(|row| (row, 1.0)).collect::<Vec<_>>()))?])
+            Ok([misfit(rows)?, misfit(&rows.subset(0..narrow))?])
         };
         let probes = neighbourhoods.par_iter().map(probe).collect::<Watched<Vec<_>>>()?;
         let of_output = |output: usize| {

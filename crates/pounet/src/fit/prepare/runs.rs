@@ -12,7 +12,6 @@ const FEWEST: usize = 4;
 pub(crate) struct Runs {
     /// The inputs that are the same throughout a run. The first tells runs apart. There are none if groups are named.
     pub parameters: Vec<usize>,
-    pub are_found: bool,
     pub count: usize,
 }
 
@@ -22,7 +21,7 @@ impl Runs {
         if let Some(groups) = data.groups {
             let count = rows.iter().map(|&row| groups[row as usize]).collect::<std::collections::HashSet<_>>().len();
             require!(count > 1, Data: "all rows are in one group, so none can be held out; give two or more groups, or none");
-            return Ok(Some(Self { parameters: Vec::new(), are_found: false, count }));
+            return Ok(Some(Self { parameters: Vec::new(), count }));
         }
         let is_shared = |input: &usize| (FEWEST..=distinct_rows / 3).contains(&levels[*input].count);
         let mut shared: Vec<usize> = (0..levels.len()).filter(is_shared).collect();
@@ -38,7 +37,7 @@ impl Runs {
                 }
             }
             parameters.sort_by_key(|&input| input != key);
-            Some(Self { parameters, are_found: true, count: levels[key].count })
+            Some(Self { parameters, count: levels[key].count })
         };
         Ok(shared.iter().find_map(settled_by))
     }

@@ -1,7 +1,6 @@
 //! A short table in one input. Exact rows are passed through and noisy ones are smoothed, and either way the result is a
 //! chain of polynomial pieces, whose calculus is exact.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -26,8 +25,7 @@ const EVERYWHERE: f64 = 0.15;
 
 pub(super) fn fit<'a>(prepared: &Arc<Prepared<'a>>, budget: &Budget<'_>) -> Watched<Candidate<'a>> {
     let (all, goal) = (prepared.source.means(&prepared.chosen(&|_| true)), &prepared.plan.goal);
-    let (rows, known) =
-        crossings(prepared).unwrap_or_else(|| (all.select(&picks(0..all.len())), KnownNoise::of(prepared)));
+    let (rows, known) = crossings(prepared).unwrap_or_else(|| (all.subset(0..all.len()), KnownNoise::of(prepared)));
     let (scales, reach) = (Scale::all(prepared, &rows, &known), prepared.source.coordinates.axes[0].reach());
     let curve = Curve { prepared, stretches: stretches(&rows, reach), go_on: &|| budget.go_on() };
     let longest = curve.stretches.iter().map(|own| &own.rows).max_by_key(|rows| rows.len()).unwrap_or(&rows);
@@ -73,10 +71,6 @@ pub(super) fn fit<'a>(prepared: &Arc<Prepared<'a>>, budget: &Budget<'_>) -> Watc
     Ok(Candidate::new(prepared, body, assessment, None).with_noise(&noise))
 }
 
-fn picks(rows: Range<usize>) -> Vec<(usize, f64)> {
-    rows.map(|row| (row, 1.0)).collect()
-}
-
 /// Of a rounded signal: the places where it passes from one step to the next, and the noise of its rounding.
 fn crossings(prepared: &Prepared<'_>) -> Option<(Rows, KnownNoise)> {
     let (rounding, coordinates) = (prepared.table.rounding.as_ref()?, &prepared.source.coordinates);
@@ -103,7 +97,7 @@ fn stretches(rows: &Rows, (low, high): (f64, f64)) -> Vec<Stretch> {
     };
     starts
         .windows(2)
-        .map(|ends| Stretch { rows: rows.select(&picks(ends[0]..ends[1])), range: (edge(ends[0]), edge(ends[1])) })
+        .map(|ends| Stretch { rows: rows.subset(ends[0]..ends[1]), range: (edge(ends[0]), edge(ends[1])) })
         .collect()
 }
 

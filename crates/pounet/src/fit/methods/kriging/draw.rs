@@ -153,9 +153,7 @@ impl Curve<'_, '_> {
         for output in 0..outputs {
             (self.go_on)()?;
             let ((x, y), mut guesses, mut errors) = (column(&scaled, output), Vec::new(), Vec::new());
-            let (low, high) = (0..=last)
-                .map(|row| rows.y(row, output))
-                .fold((f64::MAX, f64::MIN), |(low, high), y| (y.min(low), y.max(high)));
+            let (low, high) = rows.range(output);
             let range = (low - LEEWAY * (high - low) - 1e-12, high + LEEWAY * (high - low) + 1e-12);
             let kriged = |place: f64| values_at(&mean, place, outputs)[output];
             for (gap, (_, own)) in gaps.iter().enumerate() {

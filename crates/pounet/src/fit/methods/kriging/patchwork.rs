@@ -102,7 +102,7 @@ impl Condensed {
         }
         members.sort_unstable();
         members.dedup();
-        let rows = self.rows.select(&members.into_iter().map(|row| (row, 1.0)).collect::<Vec<_>>());
+        let rows = self.rows.subset(members);
         let process = Process::new(&rows, prior, go_on)?;
         let misses = process.left_out(go_on)?.misses;
         let usual = |misses: &Vec<f64>| misses.iter().map(|miss| miss.abs()).sum::<f64>() / misses.len() as f64;

@@ -95,14 +95,13 @@ pub(crate) struct Tuned {
 /// A short table whole. Of a longer one, whose rows are in order in space: a few neighbourhoods, which show its detail, and
 /// rows from all over it.
 pub(crate) fn blocks(rows: &Rows) -> Vec<Rows> {
-    let of = |picks: &mut dyn Iterator<Item = usize>| rows.select(&picks.map(|row| (row, 1.0)).collect::<Vec<_>>());
     if rows.len() <= WHOLE {
-        return vec![of(&mut (0..rows.len()))];
+        return vec![rows.subset(0..rows.len())];
     }
     let count = (rows.len() / BLOCK_ROWS).min(3);
     let near = (0..count)
-        .map(|block| of(&mut ((2 * block + 1) * rows.len() / (2 * count) - BLOCK_ROWS / 2..).take(BLOCK_ROWS)));
-    near.chain([of(&mut spread(&vec![0; rows.len()], BLOCK_ROWS, 0).1.into_iter())]).collect()
+        .map(|block| rows.subset(((2 * block + 1) * rows.len() / (2 * count) - BLOCK_ROWS / 2..).take(BLOCK_ROWS)));
+    near.chain([rows.subset(spread(&vec![0; rows.len()], BLOCK_ROWS, 0).1)]).collect()
 }
 
 impl Tuned {

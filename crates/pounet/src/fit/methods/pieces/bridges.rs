@@ -40,10 +40,8 @@ pub(super) fn bridged(chain: &Chain, rows: &Rows, misfits: &[f64], is_trusted: b
         let most = secant(2).map_or(f64::MAX, |secant| 4.0 * secant.abs());
         End { value: series::value(own, t), slope, borne_out: held.clamp(-most, most) }
     };
-    let range = |output: usize| {
-        (0..=last).map(|row| rows.y(row, output)).fold((f64::MAX, f64::MIN), |(low, high), y| (y.min(low), y.max(high)))
-    };
-    let (ranges, mut piece, mut bridges) = ((0..outputs).map(range).collect::<Vec<_>>(), 0, Vec::new());
+    let (ranges, mut piece, mut bridges) =
+        ((0..outputs).map(|output| rows.range(output)).collect::<Vec<_>>(), 0, Vec::new());
     let wide = WIDE * (rows.u(last, 0) - rows.u(0, 0)) / rows.len() as f64;
     for gap in 0..=last + 1 {
         let (left, right) = (gap.checked_sub(1), (gap <= last).then_some(gap));

@@ -151,7 +151,7 @@ impl Corners {
         let mut surprises = self.probes.values(evaluator, rows.outputs());
         let each = self.probes.len() / self.corners.len();
         for (index, corner) in self.corners.iter().enumerate() {
-            let neighbours = rows.select(&corner.neighbours.iter().map(|&row| (row, 1.0)).collect::<Vec<_>>());
+            let neighbours = rows.subset(corner.neighbours.iter().copied());
             let at_rows = weights_at(evaluator.net(), &neighbours);
             for probe in index * each..(index + 1) * each {
                 let unseen = |rows: &[f64; BLOCK]| rows[..neighbours.len()].iter().all(|&weight| weight < UNSEEN);

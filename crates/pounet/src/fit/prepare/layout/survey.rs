@@ -129,8 +129,11 @@ impl Layout {
         let least = spans[spans.len() - 1];
         let wide = (0..points.inputs).map(|axis| 0.75 * self.widest_between_levels(table, points, axis));
         spans.extend(wide.filter(|&span| span > least));
-        let independent =
-            table.runs.as_ref().filter(|runs| runs.are_found).map_or(independent, |runs| runs.count.min(independent));
+        let independent = table
+            .runs
+            .as_ref()
+            .filter(|runs| !runs.parameters.is_empty())
+            .map_or(independent, |runs| runs.count.min(independent));
         let setting = Setting {
             bounds: self.bounds.clone(),
             weight: independent as f64 / some.len() as f64,
